@@ -3,18 +3,22 @@ from pathlib import Path
 
 from snakemake.utils import min_version
 
-min_version("9.0")
+min_version("9.27")
 sys.path.insert(0, str(Path(workflow.snakefile).parent / "workflow"))
 
 from lesionflow.pipeline import session
 
+DEFAULT_CONFIG = Path(workflow.basedir, "config/config.yaml")
+for path in workflow.overwrite_configfiles or [DEFAULT_CONFIG]:
+    session.check_yaml(path)
+
 # Snakemake would merge a --configfile into this one; it should replace it.
 if not workflow.overwrite_configfiles:
 
-    configfile: session.well_formed(Path(workflow.basedir, "config/config.yaml"))
+    configfile: DEFAULT_CONFIG
 
 
-plan = session.open_plan(config, workflow.configfiles, workflow.is_main_process)
+plan = session.open_plan(config, workflow.is_main_process)
 
 
 include: "workflow/rules/common.smk"

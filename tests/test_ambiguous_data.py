@@ -7,7 +7,7 @@ import pytest
 
 from lesionflow.data.decode import DecodedImages
 from lesionflow.errors import UserError
-from lesionflow.inference.inputs import index_images
+from lesionflow.inference.inputs import index_files
 from support import CLASSES, Cohorts, config_for, hospital, picture, save, write_dicom
 
 
@@ -55,7 +55,7 @@ def test_dicom_class_folders_give_their_patients_and_other_files_are_listed(nort
         "file is not a supported image [benign/scan.webp]"
     ]
     for views, patients in [(["US"], 25), (["MLO", "CC"], 13)]:
-        index, _ = index_images({"views": views, "device_crops": {}}, {"folder": "set"})
+        index, _ = index_files({"views": views, "device_crops": {}}, {"folder": "set"}, 1)
         assert index["patient_id"].nunique() == patients
 
 

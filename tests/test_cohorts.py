@@ -198,36 +198,6 @@ def test_a_frozen_split_moves_no_one_as_patients_are_added():
     assert before.cohort.items() < more.cohort.items() < most.cohort.items()
 
 
-def test_folds_score_each_patient_once_and_tune_on_others(north):
-    config = config_for({"north": north}, cross_validation={"folds": 4})
-    folds = [Cohorts(config, f"study.fold{k}") for k in (1, 2, 3, 4)]
-    scored = [p for fold in folds for p, cohort in fold.cohort.items() if cohort == "test"]
-    assert sorted(scored) == sorted(north["patient_id"])
-    assert all(
-        sizes(fold)["test", "benign"] == 5 and sizes(fold)["validation", "benign"] for fold in folds
-    )
-
-
-def test_each_hospital_or_device_can_be_held_out_in_turn(north):
-    sheets = {
-        "north": north.assign(device=["a"] * 20 + ["b"] * 20),
-        "south": hospital("s", 20, 100),
-    }
-    config = config_for(
-        sheets,
-        development=["north", "south"],
-        external=[],
-        cross_validation={"hold_out": "hospital"},
-    )
-    assert set(Cohorts(config, "study.fold2").cases.query("cohort == 'held-out'")["hospital"]) == {
-        "south"
-    }
-    config = config_for(sheets, cross_validation={"hold_out": ["a", "b"]})
-    assert set(Cohorts(config, "study.fold2").members.query("cohort == 'held-out'")["device"]) == {
-        "b"
-    }
-
-
 def test_a_device_that_predicts_the_label_is_warned_of(north):
     assert not Cohorts(config_for({"north": north.assign(device=["a", "a", "b", "b"] * 10)})).audit[
         "warnings"

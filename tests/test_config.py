@@ -8,7 +8,7 @@ import yaml
 from epochs import settings_of
 from lesionflow.config.root import load, schema_keys
 from lesionflow.errors import UserError
-from lesionflow.pipeline.session import open_plan
+from lesionflow.pipeline.session import check_yaml, open_plan
 from lesionflow.training.loop import first_kept_epoch
 from support import BIN, ROOT, config_for, hospital, picture, run, snakemake, write_dicom
 
@@ -22,7 +22,7 @@ def config():
 
 def message(config):
     with pytest.raises(SystemExit) as stop:
-        open_plan(config, [], is_main_process=True)
+        open_plan(config, is_main_process=True)
     return str(stop.value)
 
 
@@ -76,7 +76,7 @@ def test_problems_of_every_hospital_come_in_one_message(config):
 
 
 def test_a_file_deleted_after_a_good_check_is_noticed(config):
-    open_plan(config, [], is_main_process=True)
+    open_plan(config, is_main_process=True)
     Path("s/1.png").unlink()
     assert "s/1.png does not exist" in message(config)
 
@@ -86,10 +86,10 @@ def test_a_weights_folder_without_the_weights_is_an_error(config):
     assert "offline/resnet50.tv_in1k.safetensors" in message(config | {"weights_folder": "offline"})
 
 
-def test_a_repeated_key_is_an_error(config):
+def test_a_repeated_key_is_an_error():
     Path("twice.yaml").write_text("studies:\n  a: {}\n  a: {}\n")
     with pytest.raises(SystemExit, match="line 3: `a`"):
-        open_plan(config, ["twice.yaml"], is_main_process=True)
+        check_yaml("twice.yaml")
 
 
 def test_snakemake_shows_the_message_alone_and_starts_no_job(config, tmp_path):
@@ -185,7 +185,7 @@ def test_an_export_is_checked_as_far_as_its_sheet_allows(config):
 def test_broken_yaml_names_its_line():
     Path("tabs.yaml").write_text("studies:\n\ta: 1\n")
     with pytest.raises(SystemExit, match="line 2"):
-        open_plan({}, ["tabs.yaml"], is_main_process=True)
+        check_yaml("tabs.yaml")
 
 
 def test_a_misspelt_mapping_and_a_covariate_that_one_hospital_lacks_are_errors(config):
@@ -200,11 +200,7 @@ def test_criteria_on_dicom_headers_pass_the_check_but_missing_files_do_not():
     sheet = hospital("n", 16).assign(
         image=[write_dicom(f"IM{k}", picture(k), Manufacturer="GE") for k in range(16)]
     )
-    assert (
-        open_plan(
-            config_for({"north": sheet}, {"where": {"device": "GE"}}, models=["resnet50"]), [], True
-        ).file_count(["north"])
-        == 16
-    )
+    config = config_for({"north": sheet}, {"where": {"device": "GE"}}, models=["resnet50"])
+    assert open_plan(config, is_main_process=True).file_count(["north"]) == 16
     Path("IM3").unlink()
     assert "IM3 does not exist" in message(config_for({"north": sheet}, models=["resnet50"]))

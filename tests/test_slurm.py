@@ -72,7 +72,7 @@ def test_the_profile_runs_a_study_on_a_real_slurm(cluster):
 def test_requests_follow_the_model_and_the_data_and_grow_on_retry():
     def request(model=TINY_MODEL, files=500, attempt=1):
         config = load(config_for({"north": hospital("n", 1)}, training={}))
-        plan = Plan(config, {"hospitals": {"north": {"files": files}}})
+        plan = Plan(config, {"hospitals": {"north": {"files": files}}, "devices": {}})
         return [
             ask("study", model, "development", attempt) for ask in (plan.minutes, plan.megabytes)
         ]

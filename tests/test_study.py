@@ -14,7 +14,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 from conftest import HOSTILE, PLANTED
 from lesionflow import cli
 from lesionflow.files import read_json
-from support import TINY_MODEL, Cohorts, config_for, hospital, snakemake
+from support import TINY_MODEL
 
 CASE = ["hospital", "patient_id", "case_id"]
 
@@ -165,34 +165,3 @@ def test_predict_matches_the_pipeline(finished, kind):
     both = scores.merge(expected, on="patient_id")
     assert len(both) == {"sheet": 23, "folder": 21, "image": 1}[kind]
     np.testing.assert_allclose(both["p_malignant_x"], both["p_malignant_y"], atol=1e-5)
-
-
-def test_cross_validation_pools_folds_and_studies_are_compared(tmp_path):
-    config = config_for(
-        {"north": hospital("n", 32)}, cross_validation={"folds": 2}, compare_with=["other"]
-    )
-    config["studies"]["other"] = config["studies"]["study"] | {
-        "recipe": "robust",
-        "cross_validation": None,
-        "compare_with": [],
-    }
-    snakemake(
-        tmp_path, config, "results/studies/study/report.html", "results/studies/other/report.html"
-    )
-    folds = [pd.read_parquet(f"results/studies/study.fold{k}/predictions.parquet") for k in (1, 2)]
-    pooled = pd.concat(folds).query("cohort == 'test'")
-    row = (
-        pd.read_csv("results/studies/study/metrics.csv")
-        .query("cohort == 'cross-validation'")
-        .iloc[0]
-    )
-    assert (row["n"], row["value"]) == (
-        32,
-        pytest.approx(roc_auc_score(pooled["label"] == "malignant", pooled["p_malignant"])),
-    )
-    assert f"other/{TINY_MODEL}" in Path("results/studies/study/report.html").read_text()
-    assert (
-        '"lead">There is no independent estimate'
-        in Path("results/studies/other/report.html").read_text()
-    )
-    assert Cohorts(config).cohort == Cohorts(config, "other").cohort

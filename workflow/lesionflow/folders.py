@@ -1,10 +1,13 @@
-"""Lists the files of a folder, and notices when files change."""
+"""Names the results folder, lists the files of a folder, and notices when files change."""
 
 import hashlib
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
 from lesionflow.errors import UserError
+
+RESULTS = Path("results")
 
 
 def walk(root: str) -> list[str]:

@@ -22,14 +22,10 @@ def siblings(name: str, study: Study) -> dict[str, Fold]:
             for hospital in study.development
         ]
     else:
+        source = {"name": rotation.scored_cohort, "hospital": study.development[0]}
         changes = [
-            {
-                "external": [
-                    *sealed,
-                    {"name": rotation.scored_cohort, "hospital": hospital, "device": device},
-                ]
-            }
-            for hospital, device in _devices(study)
+            {"external": [*sealed, source | {"device": device}]}
+            for device in study.held_out_in_turn
         ]
     shared = study.model_dump(exclude={"cross_validation", "readers", "compare_with"})
     shared["split"] |= {"test": 0, "frozen": None}
@@ -37,10 +33,3 @@ def siblings(name: str, study: Study) -> dict[str, Fold]:
         f"{name}.fold{number}": Fold.model_validate(shared | change)
         for number, change in enumerate(changes, 1)
     }
-
-
-def _devices(study: Study) -> list[tuple[str, str]]:
-    assert study.cross_validation and isinstance(study.cross_validation.hold_out, list)
-    if len(study.development) > 1:
-        raise ValueError("holding out devices in turn needs a single `development` hospital")
-    return [(study.development[0], device) for device in study.cross_validation.hold_out]

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 from lesionflow.config.base import Name, Settings
 from lesionflow.config.folds import siblings
 from lesionflow.config.hospital import Hospital
-from lesionflow.config.study import RESERVED_NAMES, Study
+from lesionflow.config.study import RESERVED_NAMES, CrossValidation, Study
 from lesionflow.errors import refuse
 from lesionflow.files import Json
 
@@ -70,6 +70,11 @@ class Config(Settings):
                     )
             siblings(name, study)
         return self
+
+    def name_devices(self, devices: dict[str, list[str]]) -> None:
+        """Spell out each study's `hold_out: device`, once the data have shown its devices."""
+        for name, found in devices.items():
+            self.studies[name].cross_validation = CrossValidation(hold_out=found)
 
     def all_studies(self) -> dict[str, Study]:
         """The configured studies and their cross-validation siblings."""

@@ -45,14 +45,12 @@ class External(Settings):
 
 class CrossValidation(Settings):
     folds: int | None = Field(default=None, ge=2)
-    hold_out: Literal["hospital"] | Several[Text] | None = None
+    hold_out: Literal["hospital", "device"] | Several[Text] | None = None
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
         if (self.folds is None) == (self.hold_out is None):
             raise ValueError("give either `folds` or `hold_out`")
-        if self.hold_out == ["device"]:
-            raise ValueError("list the devices to hold out; `snakemake check` shows their names")
         return self
 
     @property
@@ -123,13 +121,19 @@ class Study(Settings):
                     f"{entry.hospital!r} is under both `development` and `external`; "
                     "remove one, or hold out only a `device`"
                 )
+        if self.readers and self.readers.hospital not in self.hospitals:
+            raise ValueError("`readers.hospital` must be under `development` or `external`")
+        return self
+
+    @model_validator(mode="after")
+    def _cross_validation_fits(self) -> Self:
         rotation = self.cross_validation
         if rotation and rotation.hold_out == "hospital" and len(self.development) < 2:
             raise ValueError("`hold_out: hospital` needs two or more `development` hospitals")
+        if rotation and rotation.hold_out not in (None, "hospital") and len(self.development) > 1:
+            raise ValueError("holding out devices in turn needs a single `development` hospital")
         if rotation and self.split.like:
             raise ValueError("`cross_validation` makes its own splits; remove `split.like`")
-        if self.readers and self.readers.hospital not in self.hospitals:
-            raise ValueError("`readers.hospital` must be under `development` or `external`")
         return self
 
     @model_validator(mode="after")
@@ -143,6 +147,12 @@ class Study(Settings):
     @property
     def hospitals(self) -> list[str]:
         return list(dict.fromkeys([*self.development, *(e.hospital for e in self.external)]))
+
+    @property
+    def held_out_in_turn(self) -> list[str]:
+        """The hospitals or devices. `device` has none until the data have been surveyed."""
+        named = self.cross_validation and self.cross_validation.hold_out
+        return self.development if named == "hospital" else named if isinstance(named, list) else []
 
     @property
     def descriptive_columns(self) -> list[str]:

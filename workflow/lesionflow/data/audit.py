@@ -7,7 +7,8 @@ from scipy.special import chdtrc
 from lesionflow.catalog import MODALITY
 from lesionflow.config.stages import Cataloguing
 from lesionflow.data.attributes import ATTRIBUTE
-from lesionflow.data.eligibility import used
+from lesionflow.data.eligibility import UNCLAIMED
+from lesionflow.data.exclusions import used
 from lesionflow.data.geometry import DIM, TURNED
 from lesionflow.data.joins import Clinical, keyed_rows
 from lesionflow.data.labels import NOT_A_CLASS
@@ -71,7 +72,7 @@ def audit(
 ) -> Json:
     """The audit's findings, as counts and sentences that name no one."""
     images = used(rows)
-    development = images[images["claimed_by"] == ""]
+    development = images[images["claimed_by"] == UNCLAIMED]
     sheets = {name: Clinical(hospital) for name, hospital in settings.hospitals.items()}
     warnings = _confounding(development, "device") + _confounding(development, "hospital")
     by_image = (images["patient_id"] == images["image"]).groupby(images["hospital"]).all()

@@ -15,15 +15,9 @@ from lesionflow.catalog import CASE, INTERNAL_COHORTS
 from lesionflow.config.stages import Eligibility, Splitting
 from lesionflow.data.decode import DecodedImages
 from lesionflow.data.duplicates import find_duplicates
-from lesionflow.data.eligibility import (
-    DEVELOPMENT,
-    assess,
-    exclusion_counts,
-    in_same_case,
-    require_classes,
-    used,
-)
-from lesionflow.data.index import exclude
+from lesionflow.data.eligibility import UNCLAIMED, assess
+from lesionflow.data.exclusions import exclude, exclusion_counts, require_classes, used
+from lesionflow.data.grouping import in_same_case
 from lesionflow.data.joins import Clinical
 from lesionflow.data.splitting import assign_cohorts
 from lesionflow.errors import Problems
@@ -53,6 +47,11 @@ def claimed_rows(tables: list[pd.DataFrame], cohort: str) -> pd.DataFrame:
     )
 
 
+def require_part_classes(images: pd.DataFrame, cohort: str, classes: list[str]) -> None:
+    name = "development" if cohort == UNCLAIMED else cohort
+    require_classes(images.assign(cohort=name), [name], classes)
+
+
 def _assess_all(
     decoded: DecodedImages, settings: Eligibility, cohort: str, like: pd.DataFrame | None
 ) -> pd.DataFrame:
@@ -65,11 +64,7 @@ def _assess_all(
     if like is not None:
         shared = pd.MultiIndex.from_frame(images[CASE]).isin(pd.MultiIndex.from_frame(like[CASE]))
         exclude(images, pd.Series(~shared), "not a case of the study whose split is shared")
-    require_classes(
-        images.assign(cohort=cohort or "development"),
-        [cohort or "development"],
-        settings.target.names,
-    )
+    require_part_classes(images, cohort, settings.target.names)
     return images
 
 
@@ -113,7 +108,7 @@ def split_development(
     """Split the development hospitals by patient, keeping duplicates together."""
     pictures = DecodedImages(decoded)
     model = pd.read_parquet(like) if like else None
-    images = _assess_all(pictures, settings.eligibility, DEVELOPMENT, model)
+    images = _assess_all(pictures, settings.eligibility, UNCLAIMED, model)
     eligible = used(images)
     pairs = _duplicate_pairs(eligible, pictures)
     images["unit"] = _components(images["person"], pairs["first_person"], pairs["second_person"])
@@ -163,5 +158,5 @@ def admit_external(
     )
 
     images["cohort"] = cohort
-    require_classes(images, [cohort], settings.target.names)
+    require_part_classes(images, cohort, settings.target.names)
     _write(images, pairs, folder)

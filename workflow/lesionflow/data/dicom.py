@@ -68,11 +68,8 @@ def _tissue_region(dataset: pydicom.Dataset) -> list[int]:
     )
     if not len(panes):
         return []
-    start, last, size = (
-        panes[:, :2].min(axis=0),
-        panes[:, 2:].max(axis=0),
-        (dataset.Columns, dataset.Rows),
-    )
+    start, last = panes[:, :2].min(axis=0), panes[:, 2:].max(axis=0)
+    size = (dataset.Columns, dataset.Rows)
     # The last pixel is inclusive, but some scanners write the size there.
     fits = (start < last).all() and (last <= size).all()
     return [*start.tolist(), *np.minimum(last + 1, size).tolist()] if fits else []

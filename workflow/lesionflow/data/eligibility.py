@@ -2,67 +2,18 @@
 
 import pandas as pd
 
-from lesionflow.catalog import CASE, MODALITY
-from lesionflow.config.hospital import Hospital
+from lesionflow.catalog import CASE
 from lesionflow.config.stages import Eligibility
 from lesionflow.config.target import SUBTYPE
 from lesionflow.data.decode import has_lesion
-from lesionflow.data.index import exclude
+from lesionflow.data.exclusions import exclude, handle_bad_images, used
+from lesionflow.data.grouping import form_cases, keep_complete_cases, pick_exams, varies
 from lesionflow.data.joins import Clinical
 from lesionflow.data.labels import NOT_A_CLASS, read_labels
 from lesionflow.data.text import fold, is_among
 from lesionflow.errors import Problems, UserError, refuse
 
-DEVELOPMENT = ""
-
-
-def used(images: pd.DataFrame) -> pd.DataFrame:
-    return images[images["excluded"] == ""]
-
-
-def name_cases(images: pd.DataFrame) -> pd.Series:
-    """A case is the sheet's `case_id`, else the patient and side, else the patient."""
-    by_side = (images["patient_id"] + "-" + images["side"]).mask(
-        images["side"] == "", images["patient_id"]
-    )
-    return images["case_id"].mask(images["case_id"] == "", by_side)
-
-
-def in_same_case(images: pd.DataFrame, condition: pd.Series) -> pd.Series:
-    return condition.groupby([images[key] for key in CASE]).transform("any")
-
-
-def varies(images: pd.DataFrame, keys: list[str], column: str) -> list[str]:
-    """Describe each group whose rows hold different values in a column."""
-    filled = images[images[column] != ""]
-    mixed = filled[filled.groupby(keys)[column].transform("nunique") > 1]
-    return [
-        f"patient {rows['patient_id'].iloc[0]}: "
-        + ", ".join(
-            f"{value!r} in row {row}"
-            for row, value in rows[["row", column]].drop_duplicates().values
-        )
-        for _, rows in mixed.groupby(keys)
-    ]
-
-
-def form_cases(images: pd.DataFrame, views: list[str]) -> None:
-    """Name each row's case, and leave out rows whose view or side does not place them in one."""
-    unnamed = images["case_id"] == ""
-    images["case_id"] = name_cases(images)
-    if len(views) == 1:
-        images["view"] = images["view"].replace("", views[0])
-    exclude(images, (images["problem"] == "") & (images["view"] == ""), "view unknown")
-    exclude(images, ~images["view"].isin([*views, ""]), "view not in the study: " + images["view"])
-    sided = images["patient_id"].isin(used(images).query("side != ''")["patient_id"])
-    adrift = unnamed & sided & (images["side"] == "") & (images["problem"] == "")
-    exclude(images, adrift, "side unknown, though the patient's other images have one")
-
-
-def keep_complete_cases(images: pd.DataFrame, views: list[str]) -> None:
-    shown = images["view"].where(images["excluded"] == "")
-    for view in views:
-        exclude(images, ~in_same_case(images, shown == view), f"case lacks a view: {view}")
+UNCLAIMED = ""  # by any external cohort, and so left for development
 
 
 def screen(
@@ -90,9 +41,10 @@ def screen(
     return images, stated
 
 
-def assess(images: pd.DataFrame, clinical: Clinical, settings: Eligibility) -> pd.DataFrame:
-    """One hospital's index with `label`, `person`, `claimed_by` and the study's exclusions."""
-    images, stated = screen(images, clinical, settings)
+def settle(
+    images: pd.DataFrame, stated: pd.DataFrame, clinical: Clinical, settings: Eligibility
+) -> pd.DataFrame:
+    """Follows `screen` with the rules on whole cases and patients."""
     problems, sheet = Problems(), clinical.main.name
     with problems.gather():
         _refuse_contradictions(stated, sheet)
@@ -104,6 +56,11 @@ def assess(images: pd.DataFrame, clinical: Clinical, settings: Eligibility) -> p
     keep_complete_cases(images, list(settings.views))
     _claim(images, settings, images["hospital"].iloc[0])
     return images
+
+
+def assess(images: pd.DataFrame, clinical: Clinical, settings: Eligibility) -> pd.DataFrame:
+    """One hospital's index with `label`, `person`, `claimed_by` and the study's exclusions."""
+    return settle(*screen(images, clinical, settings), clinical, settings)
 
 
 def _add_labels(images: pd.DataFrame, clinical: Clinical, settings: Eligibility) -> pd.Series:
@@ -157,44 +114,12 @@ def _refuse_contradictions(images: pd.DataFrame, sheet: str) -> None:
     problems.raise_any()
 
 
-def handle_bad_images(images: pd.DataFrame, hospital: Hospital, sheet: str) -> None:
-    if hospital.bad_images == "stop":
-        bad = used(images).query("problem != ''")
-        refuse(
-            f"{sheet} has {len(bad)} images that cannot be used",
-            [
-                f"row {r.row}: " * bool(r.row and hospital.sheet) + r.problem
-                for r in bad.itertuples()
-            ],
-            "Correct them (paths in a sheet are relative to the sheet), or set "
-            "`bad_images: exclude` for this hospital to leave them out and list them.",
-        )
-    exclude(images, images["problem"] != "", "image missing or unusable: " + images["problem"])
-
-
-def pick_exams(images: pd.DataFrame, hospital: Hospital, sheet: str) -> None:
-    dated = used(images).query("exam_date != ''")
-    if hospital.exam:
-        # Mammography and ultrasound are often done on different days.
-        groups = dated.groupby([*CASE, dated["view"].map(MODALITY)])["exam_date"]
-        other = dated["exam_date"] != groups.transform(
-            {"first": "min", "last": "max"}[hospital.exam]
-        )
-        exclude(images, other.reindex(images.index, fill_value=False), "from another exam date")
-    elif hospital.folder:  # files that a sheet lists were chosen by hand
-        refuse(
-            f"{sheet} has cases whose images span several exam dates",
-            varies(dated, CASE, "exam_date"),
-            "Set `exam: first` or `exam: last` for this hospital.",
-        )
-
-
 def _claim(images: pd.DataFrame, settings: Eligibility, hospital: str) -> None:
     """Say which cohort takes each patient: a named device first, then the hospital as a whole."""
     entries = [entry for entry in settings.external if entry.hospital == hospital]
     whole = [entry.name for entry in entries if entry.device is None]
     claims = pd.Series(
-        DEVELOPMENT if settings.in_development else next(iter(whole), None), images.index, str
+        UNCLAIMED if settings.in_development else next(iter(whole), None), images.index, str
     )
     for entry in reversed(entries):
         if entry.device is None:
@@ -208,31 +133,4 @@ def _claim(images: pd.DataFrame, settings: Eligibility, hospital: str) -> None:
         patients = used(images[on_device])["patient_id"]
         claims = claims.mask(images["patient_id"].isin(patients), entry.name)
     exclude(images, claims.isna(), "device not in the study")
-    images["claimed_by"] = claims.fillna(DEVELOPMENT)
-
-
-def exclusion_counts(images: pd.DataFrame) -> list[str]:
-    """A line per kind of reason, with its commonest details, so that a misspelling shows."""
-    reasons = images["excluded"][images["excluded"] != ""]
-    lines = []
-    for category, group in reasons.groupby(reasons.str.replace(r"(?s):.*", "", regex=True)):
-        details = group.str.partition(": ")[2].value_counts()
-        shown = [f"{detail} ({count})" for detail, count in details[:3].items() if detail]
-        more = ["..."] * (len(details) > 3)
-        lines.append(f"Left out {len(group)} rows, {category}: {', '.join(shown + more)}")
-    return [line.removesuffix(": ") for line in lines]
-
-
-def require_classes(images: pd.DataFrame, cohorts: list[str], classes: list[str]) -> None:
-    """Stop when a cohort lacks a class, and show where the rows went."""
-    present = set(map(tuple, used(images)[["cohort", "label"]].drop_duplicates().values))
-    lacking = [
-        f"{c} has no case of {k!r}" for c in cohorts for k in classes if (c, k) not in present
-    ]
-    counts = used(images).drop_duplicates(CASE)["label"].value_counts().to_dict()
-    remedy = "Check `target`, `where` and `split`, or add cases."
-    refuse(
-        "A cohort lacks a class",
-        lacking,
-        "\n".join([f"Usable cases: {counts}", *exclusion_counts(images), remedy]),
-    )
+    images["claimed_by"] = claims.fillna(UNCLAIMED)

@@ -5,6 +5,7 @@ why it cannot be used, which matters only if a study wants that row.
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ import pandas as pd
 from lesionflow.catalog import UNKNOWN_DEVICE
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.target import SUBTYPE, Markers
+from lesionflow.data.exclusions import exclude
 from lesionflow.data.joins import Clinical, join_export
 from lesionflow.data.listing import exported_images, is_image, listed_images
 from lesionflow.data.parallel import map_images
@@ -32,16 +34,20 @@ UNWANTED = {
 }
 
 
-def inspect_file(path: str) -> Json:
+def inspect_header(path: str) -> Json:
     try:
-        return read_header(path) | {"content_hash": file_hash(path)} if path else {}
+        return read_header(path) if path else {}
     except BadImage as error:
         return {"problem": f"{path} {error}"}
 
 
-def exclude(images: pd.DataFrame, condition: pd.Series, reason: str | pd.Series) -> None:
-    """Record a reason on rows that have none yet: a category, then optionally `: detail`."""
-    images["excluded"] = images["excluded"].mask(condition & (images["excluded"] == ""), reason)
+def _inspect_file(path: str) -> Json:
+    facts = inspect_header(path)
+    return facts | {"content_hash": file_hash(path)} if path and "problem" not in facts else facts
+
+
+def inspect_files(paths: list[str], threads: int) -> Iterable[Json]:
+    return map_images(_inspect_file, paths, threads)
 
 
 def build_index(name: str, clinical: Clinical, probe: Probe) -> pd.DataFrame:
@@ -126,9 +132,7 @@ def _filled(images: pd.DataFrame) -> pd.DataFrame:
 
 def index_hospital(name: str, settings: Hospital, threads: int, images: Path) -> None:
     """Read a hospital's sheet and file headers."""
-    index = build_index(
-        name, Clinical(settings), lambda paths: map_images(inspect_file, paths, threads)
-    )
+    index = build_index(name, Clinical(settings), partial(inspect_files, threads=threads))
     write_parquet(images, index)
     print(f"Indexed {(index['excluded'] == '').sum()} images of {name}, from {len(index)} rows.")
 
@@ -138,18 +142,7 @@ def describe_hospital(settings: Hospital, columns: list[str], images: Path, inde
     table = pd.read_parquet(images)
     table = table[table["included"] & (table["path"] != "")]
     clinical = Clinical(settings)
-    shown = table[
-        [
-            "patient_id",
-            "case_id",
-            "side",
-            "view",
-            "image",
-            "device",
-            "width",
-            "height",
-            "content_hash",
-        ]
-    ]
+    names = ["patient_id", "case_id", "side", "view", "image", "device"]
+    shown = table[[*names, "width", "height", "content_hash"]]
     used = {name: clinical.column(table, name, Markers()) for name in columns if clinical.has(name)}
     write_parquet(index, shown.assign(**used))

@@ -8,7 +8,7 @@ import pandas as pd
 from lesionflow.catalog import CASE
 from lesionflow.config.evaluation import Readers
 from lesionflow.config.target import Target
-from lesionflow.data.eligibility import name_cases
+from lesionflow.data.grouping import name_cases
 from lesionflow.data.joins import keyed_rows
 from lesionflow.data.labels import class_lookup
 from lesionflow.data.sheets import open_table

@@ -9,8 +9,8 @@ import pandas as pd
 from lesionflow.catalog import INTERNAL_COHORTS
 from lesionflow.config.stages import Splitting
 from lesionflow.config.study import Split
-from lesionflow.data.eligibility import used, varies
-from lesionflow.data.index import exclude
+from lesionflow.data.exclusions import exclude, used
+from lesionflow.data.grouping import varies
 from lesionflow.data.reads import call_rows
 from lesionflow.data.text import fold
 from lesionflow.errors import UserError, refuse

@@ -8,7 +8,7 @@ from lesionflow.catalog import CASE
 from lesionflow.config.stages import Cataloguing
 from lesionflow.data.attributes import attributes
 from lesionflow.data.audit import audit, refuse_mixed_depths
-from lesionflow.data.eligibility import used
+from lesionflow.data.exclusions import used
 from lesionflow.data.privacy import pool_rare
 from lesionflow.files import write_csv, write_json, write_parquet
 
@@ -64,10 +64,8 @@ def summarise_cohorts(
     described = cases[[*CASE, "side", "unit", "label", "cohort"]].merge(
         attributes(images, settings)
     )
-    devices, findings = (
-        equipment(images, settings.classes),
-        audit(table, pairs, described, settings),
-    )
+    devices = equipment(images, settings.classes)
+    findings = audit(table, pairs, described, settings)
     write_parquet(folder / "cohorts.parquet", cases[[*CASE, "label", "cohort"]])
     write_csv(folder / "exclusions.csv", exclusion_list(table))
     write_csv(folder / "equipment.csv", devices)

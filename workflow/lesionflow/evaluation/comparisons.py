@@ -65,11 +65,8 @@ def holm(p_values: pd.Series) -> pd.Series:
 
 def _test(first: Contender, second: Contender, metric: str, difference: float) -> Json:
     differences = first.replicates[metric] - second.replicates[metric]
-    (low, high), p, test = (
-        percentile_interval(differences),
-        _bootstrap_p(differences),
-        "paired patient bootstrap",
-    )
+    low, high = percentile_interval(differences)
+    p, test = _bootstrap_p(differences), "paired patient bootstrap"
     if not first.chosen.is_clustered:
         if metric == "accuracy":
             p, test = mcnemar(first.chosen.correct, second.chosen.correct), "McNemar"

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lesionflow.catalog import CASE
 from lesionflow.config.study import Study
+from lesionflow.data.privacy import pool_rare
 from lesionflow.errors import UserError
 from lesionflow.evaluation.comparisons import Contender
 from lesionflow.evaluation.scored import Scored
@@ -50,12 +51,14 @@ def out_of_fold(
 ) -> list[Contender]:
     """Pool what each fold's selected run gave the cases that the fold left out."""
     tables = []
-    for number, folder in enumerate(folds, 1):
+    for name, folder in zip(study.held_out_in_turn or range(1, len(folds) + 1), folds, strict=True):
         rows = pd.read_parquet(folder / "predictions.parquet")
         is_selected = rows["seed"] == rows["model"].map(selected_seeds(folder / "selection.csv"))
-        tables.append(rows[is_selected & (rows["cohort"] == scored_cohort)].assign(fold=number))
+        tables.append(rows[is_selected & (rows["cohort"] == scored_cohort)].assign(fold=name))
     pooled = pd.concat(tables).drop_duplicates(["model", *CASE])
     cases = cases.merge(pooled[[*CASE, "fold"]].drop_duplicates(CASE))
+    if study.held_out_in_turn:  # a device's name is text from a sheet
+        cases["fold"] = pool_rare(cases["fold"], cases["unit"])
     return [
         single(model, Scored.of(rows, cases, study.target.names, study.evaluation.threshold), study)
         for model, rows in pooled.groupby("model", sort=False)

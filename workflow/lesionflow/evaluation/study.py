@@ -1,8 +1,8 @@
 """Evaluates one study. `evaluation.json` holds aggregates only, and feeds everything shared."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import combinations
+from operator import itemgetter
 from pathlib import Path
 
 import pandas as pd
@@ -12,9 +12,6 @@ from lesionflow.config.stages import Description
 from lesionflow.config.study import CROSS_VALIDATION, Study
 from lesionflow.data.reads import match_reads
 from lesionflow.evaluation.calibration import (
-    calibration_curve,
-    calibration_metrics,
-    decision_curve,
     fit_temperature,
 )
 from lesionflow.evaluation.comparisons import Contender, compare
@@ -26,14 +23,12 @@ from lesionflow.evaluation.contenders import (
     rival_field,
     single,
 )
-from lesionflow.evaluation.estimates import confusion_counts, estimate
 from lesionflow.evaluation.readers import reader_study
-from lesionflow.evaluation.scored import Scored
+from lesionflow.evaluation.rows import calibration_rows, curves, metric_rows, seed_rows
 from lesionflow.evaluation.selection import headline_model, selected_seeds
 from lesionflow.evaluation.subgroups import characteristics, with_levels
-from lesionflow.evaluation.thresholds import operating_points, roc_curves
+from lesionflow.evaluation.thresholds import operating_points
 from lesionflow.files import Json, read_json, write_csv, write_json
-from lesionflow.metrics import scale_temperature
 
 RUN_FACTS = (
     "first_kept_epoch",
@@ -73,20 +68,15 @@ def evaluate_study(
     tables: dict[str, list[Json]] = defaultdict(list)
     for cohort, models in field.items():
         for model in models:
-            tables["metrics"] += _metrics(
-                cohort, model, tuned[model.name]["thresholds"], subgroups, study
-            )
-            tables["seed_metrics"] += _seed_metrics(cohort, model, study)
-            tables["calibration"] += _calibration(
-                cohort, model, tuned[model.name]["temperature"], study
-            )
+            thresholds, temperature = itemgetter("thresholds", "temperature")(tuned[model.name])
+            tables["metrics"] += metric_rows(cohort, model, thresholds, subgroups, study)
+            tables["seed_metrics"] += seed_rows(cohort, model, study)
+            tables["calibration"] += calibration_rows(cohort, model, temperature, study)
         for model in derived[cohort]:
-            tables["derived_metrics"] += _metrics(
-                cohort, model, tuned[model.name]["thresholds"], {}, study
-            )
-        pairs = _pairs(
-            models, derived[cohort], [m for o in others for m in o.get(cohort, [])], headline
-        )
+            thresholds = tuned[model.name]["thresholds"]
+            tables["derived_metrics"] += metric_rows(cohort, model, thresholds, {}, study)
+        rival_models = [model for other in others for model in other.get(cohort, [])]
+        pairs = _pairs(models, derived[cohort], rival_models, headline)
         tables["comparisons"] += [{"cohort": cohort} | row for row in compare(pairs)]
     readers = _reader_studies({cohort: field[cohort] for cohort in held_out}, cases, study)
     if folds:
@@ -96,7 +86,7 @@ def evaluate_study(
         field = {cohort: field[cohort] for cohort in held_out} | {CROSS_VALIDATION: pooled} | field
         for model in pooled:
             default = {"default": study.evaluation.threshold}
-            tables["metrics"] += _metrics(
+            tables["metrics"] += metric_rows(
                 CROSS_VALIDATION, model, default, subgroups | {"fold": "fold"}, study
             )
 
@@ -115,7 +105,7 @@ def evaluate_study(
             "tuned": tuned,
             "tables": tables,
             "curves": {
-                c: {m.name: _curves(m.chosen) for m in models} for c, models in field.items()
+                c: {m.name: curves(m.chosen) for m in models} for c, models in field.items()
             },
             "characteristics": {
                 "cohorts": described,
@@ -148,59 +138,6 @@ def _derived_models(field: Field, cases: pd.DataFrame, headline: str, study: Stu
     return derived
 
 
-def _slices(scored: Scored, subgroups: dict[str, str]) -> Iterator[tuple[str, Scored]]:
-    yield "all", scored
-    for column, name in subgroups.items():
-        for level in scored.cases[column].drop_duplicates().sort_values():
-            yield f"{name}={level}", scored.subset((scored.cases[column] == level).to_numpy())
-
-
-def _metrics(
-    cohort: str,
-    model: Contender,
-    thresholds: dict[str, float],
-    subgroups: dict[str, str],
-    study: Study,
-) -> list[Json]:
-    is_binary = len(study.target.names) == 2
-    return [
-        {"model": model.name, "cohort": cohort, "subgroup": subgroup, "operating_point": point}
-        | row
-        | {
-            "threshold": threshold if is_binary else None,
-            "positive_class": study.target.names[1] * is_binary,
-        }
-        for point, threshold in thresholds.items()
-        for subgroup, scored in _slices(
-            model.chosen.rescored(model.chosen.probabilities, threshold), subgroups
-        )
-        for row in estimate(scored, study.evaluation)
-    ]
-
-
-def _seed_metrics(cohort: str, model: Contender, study: Study) -> list[Json]:
-    return [
-        {"model": model.name, "seed": seed, "selected": run is model.chosen, "cohort": cohort} | row
-        for seed, run in zip(sorted(study.seeds), model.members, strict=True)
-        for row in estimate(run, study.evaluation)
-    ]
-
-
-def _calibration(
-    cohort: str, model: Contender, temperature: float | None, study: Study
-) -> list[Json]:
-    versions = {"raw": model.chosen}
-    if temperature:
-        scaled = scale_temperature(model.chosen.probabilities, temperature)
-        versions["temperature-scaled"] = model.chosen.rescored(scaled, study.evaluation.threshold)
-    return [
-        {"model": model.name, "cohort": cohort, "scores": version, "class": name} | row
-        for version, scored in versions.items()
-        for name, (truth, risk) in scored.against_rest().items()
-        for row in calibration_metrics(truth, risk, scored.units, study.evaluation.resamples)
-    ]
-
-
 def _pairs(
     models: list[Contender], derived: list[Contender], rivals: list[Contender], headline: str
 ) -> list[tuple[Contender, Contender]]:
@@ -213,18 +150,6 @@ def _pairs(
     return pairs + [
         (first.among(pd.MultiIndex.from_frame(r.chosen.cases[CASE])), r) for r in rivals
     ]
-
-
-def _curves(scored: Scored) -> Json:
-    classes = scored.against_rest()
-    return {
-        "roc": roc_curves(scored),
-        "calibration": [
-            {"class": name} | calibration_curve(*pair) for name, pair in classes.items()
-        ],
-        "decision": [{"class": name} | decision_curve(*pair) for name, pair in classes.items()],
-        "confusion": confusion_counts(scored),
-    }
 
 
 def _reader_studies(field: Field, cases: pd.DataFrame, study: Study) -> Json:

@@ -1,44 +1,47 @@
 """Indexes what `lesionflow predict` is given: a sheet, a folder, or rows in memory."""
 
+from functools import partial
+
 import pandas as pd
 from pydantic import ValidationError
 
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.root import explain
-from lesionflow.data.index import build_index, inspect_file
+from lesionflow.data.index import build_index, inspect_files
 from lesionflow.data.joins import Clinical
 from lesionflow.data.listing import main_table
-from lesionflow.data.parallel import map_images
 from lesionflow.data.sheets import Table
 from lesionflow.errors import UserError
 from lesionflow.files import Json
 
 
-def index_images(
-    model: Json, reading: Json, rows: pd.DataFrame | None = None, threads: int = 1
-) -> tuple[pd.DataFrame, Hospital]:
-    """`reading` holds a hospital's config keys. `rows` take the place of a sheet."""
+def _hospital(model: Json, reading: Json) -> Hospital:
     try:
-        hospital = Hospital.model_validate({"device_crops": model["device_crops"]} | reading)
+        return Hospital.model_validate({"device_crops": model["device_crops"]} | reading)
     except ValidationError as error:
         raise UserError("--reading: " + "; ".join(map(explain, error.errors()))) from None
-    table = None
-    if rows is not None:
-        source = hospital.mapping({"patient_id": "patient_id" if "patient_id" in rows else "image"})
-        cells = pd.DataFrame(
-            rows.astype(str).fillna("").to_numpy(), range(1, len(rows) + 1), dtype=str
-        )
-        hospital, table = (
-            source.model_copy(update={"folder": None}),
-            Table(source, "the input", list(rows), cells),
-        )
-    elif not hospital.sheet and not hospital.maps("patient_id"):
-        table = main_table(hospital.mapping({"patient_id": "image"}))
-        # Several views can only be joined through their DICOM headers. One view needs no joining.
-        hospital = (
-            hospital if len(model["views"]) > 1 else hospital.mapping({"patient_id": "image"})
-        )
-    clinical = Clinical(hospital, table)
-    return build_index(
-        "new", clinical, lambda paths: map_images(inspect_file, paths, threads)
-    ), hospital
+
+
+def _index(clinical: Clinical, threads: int) -> tuple[pd.DataFrame, Hospital]:
+    return build_index("new", clinical, partial(inspect_files, threads=threads)), clinical.hospital
+
+
+def index_files(model: Json, reading: Json, threads: int) -> tuple[pd.DataFrame, Hospital]:
+    """`reading` holds a hospital's config keys, with its `sheet` or `folder`."""
+    hospital = _hospital(model, reading)
+    if hospital.sheet or hospital.maps("patient_id"):
+        return _index(Clinical(hospital), threads)
+    by_image = hospital.mapping({"patient_id": "image"})
+    # Several views can only be joined through their DICOM headers. One view needs no joining.
+    joins_views = len(model["views"]) > 1
+    return _index(Clinical(hospital if joins_views else by_image, main_table(by_image)), threads)
+
+
+def index_rows(model: Json, reading: Json, rows: pd.DataFrame) -> tuple[pd.DataFrame, Hospital]:
+    """`rows` take the place of a sheet in the working directory."""
+    id_column = "patient_id" if "patient_id" in rows else "image"
+    source = {"sheet": "the input", "folder": None}
+    hospital = _hospital(model, reading | source).mapping({"patient_id": id_column})
+    text = rows.astype(str).fillna("").to_numpy()
+    cells = pd.DataFrame(text, range(1, len(rows) + 1), dtype=str)
+    return _index(Clinical(hospital, Table(hospital, "the input", list(rows), cells)), threads=1)

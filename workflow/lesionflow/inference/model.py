@@ -13,14 +13,8 @@ from lesionflow.catalog import CASE, MODEL_FORMAT, probability_columns
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.stages import Geometry
 from lesionflow.data.decode import decode_hospital, has_lesion
-from lesionflow.data.eligibility import (
-    form_cases,
-    handle_bad_images,
-    keep_complete_cases,
-    pick_exams,
-    used,
-    varies,
-)
+from lesionflow.data.exclusions import handle_bad_images, used
+from lesionflow.data.grouping import form_cases, keep_complete_cases, pick_exams, varies
 from lesionflow.data.normalisation import build_cache
 from lesionflow.errors import UserError, refuse
 from lesionflow.files import file_hash, read_json, write_json, write_parquet

@@ -9,7 +9,7 @@ import torch
 
 from lesionflow.errors import UserError
 from lesionflow.files import Json, csv_text, write_text
-from lesionflow.inference.inputs import index_images
+from lesionflow.inference.inputs import index_files, index_rows
 from lesionflow.inference.model import ExportedModel
 from lesionflow.training.device import keep_freed_memory
 
@@ -35,27 +35,21 @@ def predict(
         raise UserError(f"{output} exists. Name a new file, or delete it first.")
     if box and not box_format:
         raise UserError("Say how to read --box: add --box-format xywh or --box-format xyxy.")
-    rows = None
-    if images.is_dir():
-        source: Json = {"folder": str(images)}
-    elif images.suffix.lower() in SHEET_SUFFIXES:
-        source = {"sheet": str(images)}
-    else:
-        source, rows = (
-            {"folder": "."},
-            pd.DataFrame([{"image": str(images), "mask": mask, "box": box}]),
-        )
-    if rows is None and (mask or box):
+    is_single = images.is_file() and images.suffix.lower() not in SHEET_SUFFIXES
+    if (mask or box) and not is_single:
         raise UserError("--mask and --box are for one image. Use a sheet's `mask` or `box` column.")
 
     keep_freed_memory()
     exported = ExportedModel(model)
-    threads = 1 if rows is not None else torch.get_num_threads()
-    index, hospital = index_images(
-        exported.settings, source | {"box_format": box_format} | (reading or {}), rows, threads
-    )
-    table = csv_text(exported.predict(index, hospital, threads))
-    if output:
-        write_text(output, table)
+    keys = {"box_format": box_format} | (reading or {})
+    if is_single:
+        row = pd.DataFrame([{"image": str(images), "mask": mask, "box": box}])
+        scores = exported.predict(*index_rows(exported.settings, keys, row))
     else:
-        sys.stdout.write(table)
+        source, threads = "folder" if images.is_dir() else "sheet", torch.get_num_threads()
+        index, hospital = index_files(exported.settings, {source: str(images)} | keys, threads)
+        scores = exported.predict(index, hospital, threads)
+    if output:
+        write_text(output, csv_text(scores))
+    else:
+        sys.stdout.write(csv_text(scores))

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesionflow.files import Json
-from lesionflow.inference.inputs import index_images
+from lesionflow.inference.inputs import index_rows
 from lesionflow.inference.model import ExportedModel
 
 
@@ -15,10 +15,10 @@ class SheetModel:
 
     def predict(self, model_input: pd.DataFrame, params: Json | None = None) -> pd.DataFrame:
         """Score a table laid out like a sheet. With boxes, it needs a `box_format` column."""
-        reading: Json = {"folder": "."}
+        reading: Json = {}
         if "box_format" in model_input:
             reading["box_format"] = ", ".join(model_input["box_format"].dropna().unique())
-        return self.model.predict(*index_images(self.model.settings, reading, model_input))
+        return self.model.predict(*index_rows(self.model.settings, reading, model_input))
 
 
 def _load_pyfunc(path: str) -> SheetModel:

@@ -30,6 +30,7 @@ def folder(study: str) -> str:
 
 class Plan:
     def __init__(self, config: Config, survey: Json) -> None:
+        config.name_devices(survey["devices"])
         self.config, self.survey = config, survey
         self.studies = config.all_studies()
         self.geometries = {(g := Geometry.of(study)).key: g for study in self.studies.values()}

@@ -16,15 +16,9 @@ from lesionflow.config.root import Config
 from lesionflow.config.stages import MARKER_COLUMNS, Cataloguing, Eligibility, Splitting
 from lesionflow.config.study import Study
 from lesionflow.data.attributes import attributes, require_columns
-from lesionflow.data.cohorts import claimed_rows, require_development_classes
-from lesionflow.data.eligibility import (
-    DEVELOPMENT,
-    assess,
-    handle_bad_images,
-    require_classes,
-    screen,
-    used,
-)
+from lesionflow.data.cohorts import claimed_rows, require_development_classes, require_part_classes
+from lesionflow.data.eligibility import UNCLAIMED, screen, settle
+from lesionflow.data.exclusions import handle_bad_images, used
 from lesionflow.data.index import NOT_AN_IMAGE, build_index
 from lesionflow.data.joins import Clinical
 from lesionflow.data.pictures import SUFFIXES, BadImage, read_picture
@@ -32,6 +26,7 @@ from lesionflow.data.reads import call_rows, match_reads
 from lesionflow.data.splitting import assign_cohorts
 from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.files import Json
+from lesionflow.pipeline.devices import development_devices
 
 MOST_FILES_DECODED = 500
 
@@ -119,9 +114,7 @@ class Rehearsal:
             for entry in study.external:
                 if entry.hospital in assessed:
                     images = claimed_rows([assessed[entry.hospital]], entry.name)
-                    require_classes(
-                        images.assign(cohort=entry.name), [entry.name], study.target.names
-                    )
+                    require_part_classes(images, entry.name, study.target.names)
             if set(study.development) <= set(assessed):
                 self._check_split([assessed[hospital] for hospital in study.development], study)
             if set(study.hospitals) <= set(self.sheets):
@@ -147,14 +140,14 @@ class Rehearsal:
             )
         if index is None:
             return None
-        screened, _ = screen(index, clinical, settings)
+        screened, stated = screen(index, clinical, settings)
         if clinical.hospital.bad_images == "stop" and used(screened)["problem"].any():
             handle_bad_images(_with_damaged_files(screened), clinical.hospital, clinical.main.name)
-        return None if _needs_headers(index) else assess(index, clinical, settings)
+        return None if _needs_headers(index) else settle(screened, stated, clinical, settings)
 
     def _check_split(self, tables: list[pd.DataFrame], study: Study) -> None:
-        images = claimed_rows(tables, DEVELOPMENT)
-        require_classes(images.assign(cohort="development"), ["development"], study.target.names)
+        images = claimed_rows(tables, UNCLAIMED)
+        require_part_classes(images, UNCLAIMED, study.target.names)
         if not study.split.like:
             settings = Splitting.of(self.config, study)
             images["unit"] = images["person"]
@@ -162,10 +155,15 @@ class Rehearsal:
             require_development_classes(images, settings)
 
 
-def rehearse(config: Config) -> dict[str, list[str]]:
-    """Raise every problem at once, or return the files that each hospital's sheet lists."""
-    rehearsal = Rehearsal(config)
+def rehearse(config: Config) -> Json:
+    """Raise every problem at once, or return each sheet's files and the devices to hold out."""
+    rehearsal, devices = Rehearsal(config), {}
+    for name, study in config.studies.items():
+        if study.cross_validation and study.cross_validation.hold_out == "device":
+            with rehearsal.problems.gather(f"studies.{name}: "):
+                devices[name] = development_devices(config, study)
+    config.name_devices(devices)
     for name, study in config.all_studies().items():
         rehearsal.check_study(name, study)
     rehearsal.problems.raise_any()
-    return rehearsal.listed_files()
+    return {"listed": rehearsal.listed_files(), "devices": devices}

@@ -10,10 +10,10 @@ import yaml
 from lesionflow.config.root import load
 from lesionflow.errors import UserError, refuse
 from lesionflow.files import Json
+from lesionflow.folders import RESULTS
 from lesionflow.pipeline.plan import Plan
 from lesionflow.pipeline.survey import last_survey, launcher, take_survey
 
-RESULTS = Path("results")
 MARKER = RESULTS / ".tracked"
 
 
@@ -30,7 +30,7 @@ def _repeated_keys(node: yaml.Node | None) -> list[str]:
     ] + [problem for _, value in node.value for problem in _repeated_keys(value)]
 
 
-def well_formed(path: str | Path) -> str | Path:
+def check_yaml(path: str | Path) -> None:
     """Snakemake's own message for broken YAML names no line, and it lets repeated keys pass."""
     try:
         repeated = _repeated_keys(yaml.compose(Path(path).read_bytes()))
@@ -41,13 +41,10 @@ def well_formed(path: str | Path) -> str | Path:
         )
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")
-    return path
 
 
-def open_plan(raw: Json, config_files: list[str | Path], is_main_process: bool) -> Plan:
+def open_plan(raw: Json, is_main_process: bool) -> Plan:
     """Check the config and the files, or end the run with one plain message."""
-    for path in config_files:
-        well_formed(path)
     try:
         config = load(raw)
         # Cluster jobs parse the Snakefile again, and the main process has checked for them.

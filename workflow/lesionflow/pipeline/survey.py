@@ -35,7 +35,11 @@ def content_state(paths: list[str | None]) -> str:
 
 
 def last_survey() -> Json:
-    return dict(read_json(SURVEY)) if SURVEY.exists() else {"listed": {}, "hospitals": {}}
+    return (
+        dict(read_json(SURVEY))
+        if SURVEY.exists()
+        else {"listed": {}, "devices": {}, "hospitals": {}}
+    )
 
 
 def _hospital_states(config: Config, listed: dict[str, list[str]]) -> Json:
@@ -85,27 +89,22 @@ def take_survey(config: Config) -> Json:
     survey = last_survey()
     others = content_state([path for name in config.studies for path in side_files(config, name)])
     key = digest(config.model_dump(), others, module_code("lesionflow.pipeline.preflight"))
-    if survey.get("key") == key and survey["hospitals"] == _hospital_states(
-        config, survey["listed"]
-    ):
+    is_same_config = survey.get("key") == key
+    if is_same_config and survey["hospitals"] == _hospital_states(config, survey["listed"]):
         return survey
 
     from lesionflow.pipeline.preflight import rehearse  # pandas, which a dry run can do without
 
-    problems, listed = Problems(), {}
+    problems, found = Problems(), {}
     with problems.gather():
-        listed = rehearse(config)
+        found = rehearse(config)
     backbones = _timm_backbones(config)
     if backbones and backbones != survey.get("backbones"):
         with problems.gather():
             _check_backbones(backbones)
     problems.raise_any()
-    survey = {
-        "key": key,
-        "listed": listed,
-        "backbones": backbones,
-        "hospitals": _hospital_states(config, listed),
-    }
+    states = _hospital_states(config, found["listed"])
+    survey = found | {"key": key, "backbones": backbones, "hospitals": states}
     SURVEY.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_json(SURVEY, survey)
     return survey
@@ -121,12 +120,7 @@ def _timm_backbones(config: Config) -> dict[str, bool]:
 
 def _check_backbones(backbones: dict[str, bool]) -> None:
     """In a process of its own, since timm imports torch and the Snakefile must not."""
-    command = [
-        *launcher(),
-        "check-backbones",
-        "--settings",
-        json.dumps(backbones),
-    ]
+    command = [*launcher(), "check-backbones", "--settings", json.dumps(backbones)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     # Under conda, timm may be in the jobs' environment only; the job then reports a wrong name.
     if result.returncode and "ModuleNotFoundError" not in result.stderr:

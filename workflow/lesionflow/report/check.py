@@ -7,13 +7,14 @@ import pandas as pd
 from lesionflow.cache import WHITE, centre_crop
 from lesionflow.config.stages import Cataloguing
 from lesionflow.data.decode import DecodedImages
-from lesionflow.data.eligibility import used
+from lesionflow.data.exclusions import used
 from lesionflow.data.joins import Clinical
 from lesionflow.data.subtypes import NAMES, read_markers
 from lesionflow.data.summary import exclusion_list, read_parts
 from lesionflow.files import read_json, write_text
 from lesionflow.report.html import picture_url, render
-from lesionflow.report.tables import Table, counts, records
+from lesionflow.report.layout import Table, records
+from lesionflow.report.tables import counts
 
 SAMPLES_PER_GROUP, MOST_SAMPLES, MOST_PAIRS, MOST_LINES = 6, 240, 100, 500
 READINGS = {True: "positive or high", False: "negative or low", None: "undecided"}

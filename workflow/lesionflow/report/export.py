@@ -7,8 +7,7 @@ from lesionflow.catalog import MODEL_FORMAT, architecture
 from lesionflow.config.stages import Description, Geometry
 from lesionflow.files import Json, atomic, read_json, write_json, write_text
 from lesionflow.report.html import render
-from lesionflow.report.tables import calls_note
-from lesionflow.report.wording import cohort_name, estimate_text, overall, pick
+from lesionflow.report.wording import calls_note, cohort_name, estimate_text, overall, pick
 
 SCORING_SETTINGS = (
     "image_size",

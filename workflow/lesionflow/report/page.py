@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lesionflow.catalog import architecture
 from lesionflow.config.stages import Description
-from lesionflow.config.study import Study
+from lesionflow.config.study import CROSS_VALIDATION, Study
 from lesionflow.files import Json, read_json, write_text
 from lesionflow.report.canvas import Album, Picture
 from lesionflow.report.figures import (
@@ -17,22 +17,20 @@ from lesionflow.report.figures import (
     training_curves,
 )
 from lesionflow.report.html import render
+from lesionflow.report.layout import Table, estimates
 from lesionflow.report.tables import (
-    Table,
     calibration_table,
-    calls_note,
     characteristics,
     class_aucs,
     comparisons,
     counts,
     derived,
-    estimates,
     operating_points,
     performance,
     seeds,
     subgroups,
 )
-from lesionflow.report.wording import cohort_name, estimate_text, overall, pick
+from lesionflow.report.wording import calls_note, cohort_name, estimate_text, overall, pick
 from lesionflow.report.workbook import workbook_tables, write_workbook
 
 Block = Table | Picture | str
@@ -65,15 +63,12 @@ def _comparison(results: Json, study: Study, note: str) -> list[Block]:
         performance(results, cohort, [note]) for cohort in results["cohorts"][1:]
     ]
     blocks += [*caveats, class_aucs(results)]
-    for cohort in results["cohorts"]:
+    held_out = [c for c in results["cohorts"] if c not in ("validation", CROSS_VALIDATION)]
+    family = "every pair of models on this cohort (tables.xlsx lists them all)"
+    for cohort in held_out or ["validation"]:
         rows = pick(results["tables"]["comparisons"], cohort=cohort, first=results["headline"])
-        if cohort != "validation" or not {"test", *(e.name for e in study.external)} & set(
-            results["cohorts"]
-        ):
-            family = "every pair of models on this cohort (tables.xlsx lists them all)"
-            blocks.append(
-                comparisons(f"Paired differences on {cohort_name(cohort)}", rows, "seeds", family)
-            )
+        caption = f"Paired differences on {cohort_name(cohort)}"
+        blocks.append(comparisons(caption, rows, "seeds", family))
     return [*blocks, seeds(results), derived(results, [note]), operating_points(results)]
 
 
@@ -182,10 +177,8 @@ def write_report(
 ) -> None:
     """Write a study's report, figures and workbook."""
     study, results, findings = settings.study, read_json(evaluation), read_json(audit)
-    album, note = (
-        Album(figures, settings.synthetic),
-        calls_note(results["classes"], study.evaluation.threshold),
-    )
+    album = Album(figures, settings.synthetic)
+    note = calls_note(results["classes"], study.evaluation.threshold)
     curves = training_curves(results["runs"], study.training.select_by)
     flow, equipment = counts(findings)
     sections: dict[str, list[Block]] = {

@@ -1,10 +1,9 @@
-"""The report's tables, as text ready to print."""
+"""Chooses the rows, captions and notes of each table in the report."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
 from statistics import mean, stdev
 
 from lesionflow.files import Json
+from lesionflow.report.layout import Table, estimates, grouped, methods_used, records
 from lesionflow.report.wording import (
     PERCENTAGES,
     cohort_name,
@@ -22,67 +21,6 @@ MEAN_NOTES = {
     "readers": "In a panel's row, the last column is the model minus the mean reader, "
     "resampling patients and readers.",
 }
-
-
-@dataclass(frozen=True)
-class Table:
-    caption: str
-    columns: list[str]
-    rows: list[list[str]]
-    notes: list[str] = field(default_factory=list)
-
-
-def _grouped(rows: list[Json], keys: list[str]) -> dict[tuple[str, ...], list[Json]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[tuple(str(row[key]) for key in keys)].append(row)
-    return groups
-
-
-def _methods(rows: list[Json], key: str) -> str:
-    used = _grouped([row for row in rows if row.get(key)], [key])
-    return "; ".join(
-        f"{method} ({', '.join(dict.fromkeys(metric_name(row['metric']) for row in members))})"
-        for (method,), members in used.items()
-    )
-
-
-def estimates(caption: str, rows: list[Json], keys: dict[str, str], notes: list[str]) -> Table:
-    """A line per value of `keys` and a column per metric. Each row's own note is a footnote."""
-    metrics = list(dict.fromkeys(row["metric"] for row in rows))
-    footnotes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
-
-    def cell(row: Json | None) -> str:
-        if row is None:
-            return ""
-        return estimate_text(row) + (
-            f" [{footnotes.index(row['note']) + 1}]" if row["note"] else ""
-        )
-
-    lines = []
-    for names, members in _grouped(rows, list(keys)).items():
-        by_metric = {row["metric"]: row for row in members}
-        lines.append([*names, *(cell(by_metric.get(metric)) for metric in metrics)])
-    headers = [metric_name(metric) + ", %" * (metric in PERCENTAGES) for metric in metrics]
-    methods = _methods(rows, "method")
-    notes = [*notes, *([f"95% intervals: {methods}."] if methods else [])]
-    return Table(
-        caption,
-        [*keys.values(), *headers],
-        lines,
-        notes + [f"[{i}] {n}." for i, n in enumerate(footnotes, 1)],
-    )
-
-
-def calls_note(classes: list[str], threshold: float) -> str:
-    if len(classes) == 2:
-        return (
-            f"The positive class is {classes[1]}, called at a probability of {threshold:g} or more."
-        )
-    return (
-        "The class with the largest probability is called. "
-        "AUC is one against the rest; overall figures are macro averages."
-    )
 
 
 def performance(results: Json, cohort: str, notes: list[str]) -> Table:
@@ -187,7 +125,7 @@ def seeds(results: Json) -> Table:
     rows = pick(results["tables"]["seed_metrics"], metric="auc")
     cohorts = list(dict.fromkeys(row["cohort"] for row in rows))
     lines = []
-    for (model,), runs in _grouped(results["runs"], ["model"]).items():
+    for (model,), runs in grouped(results["runs"], ["model"]).items():
         for run in runs:
             own = [estimate_text(row) for row in pick(rows, model=model, seed=run["seed"])]
             lines.append(
@@ -205,7 +143,7 @@ def seeds(results: Json) -> Table:
             )
     columns = ["Model", "Seed", "Epoch kept", *map(cohort_name, cohorts)]
     return Table(
-        "AUC of every seed", columns, lines, [f"95% intervals: {_methods(rows, 'method')}."]
+        "AUC of every seed", columns, lines, [f"95% intervals: {methods_used(rows, 'method')}."]
     )
 
 
@@ -226,7 +164,7 @@ def comparisons(caption: str, rows: list[Json], members: str, family: str) -> Ta
     ]
     columns = ["Comparison", "Metric", "Cases", "Difference", "p", "p (Holm)", f"Over {members}"]
     notes = [
-        f"Tests: {_methods(rows, 'test')}. Intervals come from DeLong's method "
+        f"Tests: {methods_used(rows, 'test')}. Intervals come from DeLong's method "
         "where it is the test, else from the paired patient bootstrap. "
         f"Holm's correction covers {family}, metric by metric.",
         MEAN_NOTES[members],
@@ -242,16 +180,6 @@ def characteristics(results: Json) -> Table:
     )
     return Table(
         "Cohort characteristics", ["", "", *map(cohort_name, table["cohorts"])], lines, [note]
-    )
-
-
-def records(caption: str, rows: list[Json], notes: list[str]) -> Table:
-    columns = [str(key) for key in rows[0]] if rows else []
-    return Table(
-        caption,
-        [c[:1].upper() + c[1:] for c in columns],
-        [[str(v) for v in row.values()] for row in rows],
-        notes,
     )
 
 

@@ -58,3 +58,14 @@ def pick(rows: list[Json], **wanted: object) -> list[Json]:
 def overall(rows: list[Json], **wanted: object) -> list[Json]:
     """The rows for all cases at the default threshold."""
     return pick(rows, subgroup="all", operating_point="default", **wanted)
+
+
+def calls_note(classes: list[str], threshold: float) -> str:
+    if len(classes) == 2:
+        return (
+            f"The positive class is {classes[1]}, called at a probability of {threshold:g} or more."
+        )
+    return (
+        "The class with the largest probability is called. "
+        "AUC is one against the rest; overall figures are macro averages."
+    )

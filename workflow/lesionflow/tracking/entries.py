@@ -94,9 +94,8 @@ def _add_results(parent: Entry, child: Entry, run: Json, results: Json, folder: 
     if not run["selected"]:
         return
     exported = folder / "models" / model
-    if (exported / "model.json").exists() and read_json(exported / "model.json")[
-        "weights_sha256"
-    ] == run["weights"]:
+    description = exported / "model.json"
+    if description.exists() and read_json(description)["weights_sha256"] == run["weights"]:
         child.model = exported
     rows = [
         r

@@ -2,11 +2,10 @@
 
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 from lesionflow.errors import UserError
+from lesionflow.folders import RESULTS
 
-RESULTS = Path("results")
 DATABASE = RESULTS / "mlflow.db"
 ARTIFACTS = "mlartifacts"
 

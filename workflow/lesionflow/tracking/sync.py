@@ -12,8 +12,9 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
 from lesionflow import __version__
 from lesionflow.files import read_json, write_json, write_text
+from lesionflow.folders import RESULTS
 from lesionflow.tracking.entries import CURVE, Entry, study_entries
-from lesionflow.tracking.store import RESULTS, artifact_location, follow_move, local_uri
+from lesionflow.tracking.store import artifact_location, follow_move, local_uri
 
 KEY, STATE = "lesionflow.key", "lesionflow.state"
 VIEW = "lesionflow"

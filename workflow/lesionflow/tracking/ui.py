@@ -9,7 +9,8 @@ from contextlib import suppress
 from typing import Annotated
 
 from lesionflow.errors import UserError
-from lesionflow.tracking.store import RESULTS, local_uri
+from lesionflow.folders import RESULTS
+from lesionflow.tracking.store import local_uri
 from lesionflow.tracking.sync import sync
 
 LOOPBACK = "127.0.0.1"
