@@ -1,3 +1,4 @@
+import copy
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from lesionflow.catalog import MODELS
 from lesionflow.errors import UserError
 from lesionflow.models.attention import ResidualGate, SelfAttention, cbam
 from lesionflow.models.factory import build
+from lesionflow.training.device import avoid_slow_cpu_kernels
 from lesionflow.training.gradcam import heat_maps
 from support import TINY_MODEL
 
@@ -149,3 +151,30 @@ def test_heat_is_confined_to_the_views_that_a_model_sees():
         torch.arange(4),
     )
     assert heat.max(axis=(0, 2, 3)).tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize("model", ["dinov2_small", "mobilenet_v3"])
+def test_faster_cpu_kernels_give_the_same_logits(model):
+    usual = network(model, ["US"], size=56, device="cpu").eval()
+    tuned = copy.deepcopy(usual)
+    avoid_slow_cpu_kernels(tuned, 56)
+    kernels = [
+        [(type(layer), getattr(layer, "fused_attn", None)) for layer in each.modules()]
+        for each in (usual, tuned)
+    ]
+    assert kernels[0] != kernels[1]
+    images = torch.randn(2, 1, 56, 56)
+    torch.testing.assert_close(tuned(images), usual(images))
+
+
+def test_gradients_reach_a_fusion_trunk_with_channels_last():
+    fusion = network("mdl_iia", ["MLO", "CC"], device="cpu").to(memory_format=torch.channels_last)
+    strides = []
+
+    def watch(_layer, _inputs, output):
+        output.register_hook(lambda gradient: strides.append(gradient.stride(1)))
+
+    for stage in (fusion.trunks["MG"].layer3, fusion.trunks["MG"].layer4):
+        stage.register_forward_hook(watch)
+    fusion(torch.randn(2, 2, 64, 64)).sum().backward()
+    assert strides == [1, 1]

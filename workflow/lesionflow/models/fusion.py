@@ -47,8 +47,8 @@ class FusionNetwork(Network):
             trunk = self.trunks[modality]
             stem = trunk.maxpool(trunk.act1(trunk.bn1(trunk.conv1(batch))))
             third = trunk.layer3(trunk.layer2(trunk.layer1(stem)))
-            attended = _side_by_side(self.intra[modality], list(third.split(cases)))
-            maps += trunk.layer4(torch.cat(attended)).split(cases)
+            attended = _side_by_side(self.intra[modality], _by_view(third, cases))
+            maps += _by_view(trunk.layer4(torch.cat(attended)), cases)
         stacked = torch.cat(_side_by_side(self.inter, maps), dim=1)
         logits: Tensor = self.head(self.gate(stacked).mean(dim=(2, 3)))
         return logits
@@ -56,6 +56,11 @@ class FusionNetwork(Network):
     def explained_layer(self, modality: str) -> nn.Module:
         layer: nn.Module = self.trunks[modality].layer4
         return layer
+
+
+def _by_view(maps: Tensor, cases: int) -> list[Tensor]:
+    """Split with channels last, or the gradient returns in a layout that slows the whole trunk."""
+    return [view.movedim(-1, 1) for view in maps.movedim(1, -1).split(cases)]
 
 
 def _side_by_side(attention: nn.Module, maps: list[Tensor]) -> list[Tensor]:

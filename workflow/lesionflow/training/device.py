@@ -6,12 +6,14 @@ import platform
 import re
 
 import torch
+from timm.layers import Attention
 from torch import Tensor, nn
 
 from lesionflow.errors import UserError
 from lesionflow.files import Json
 
 SLURM_GPU_VARIABLES = ("SLURM_GPUS", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS")
+LARGEST_UNFUSED_SIZE = 256  # plain attention keeps a weight for every pair of patches
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
@@ -75,11 +77,17 @@ class Float32Convolution(nn.Conv2d):
 
 def place(network: nn.Module, device: torch.device) -> None:
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def avoid_slow_cpu_kernels(network: nn.Module, image_size: int) -> None:
+    """Steer round the operations whose bfloat16 kernels are slow on a CPU."""
     for layer in network.modules():
-        if device.type == "cpu" and type(layer) is nn.Conv2d and layer.groups > 1:
-            # Of the depthwise kernels, only 3x3 with stride 1 has a fast bfloat16 backward pass.
-            is_fast = layer.kernel_size == (3, 3) and layer.stride == (1, 1)
-            layer.__class__ = nn.Conv2d if is_fast else Float32Convolution
+        # Of the depthwise kernels, only 3x3 with stride 1 has a fast backward pass.
+        is_depthwise = type(layer) is nn.Conv2d and layer.groups > 1
+        if is_depthwise and (layer.kernel_size, layer.stride) != ((3, 3), (1, 1)):
+            layer.__class__ = Float32Convolution
+        if isinstance(layer, Attention) and image_size <= LARGEST_UNFUSED_SIZE:
+            layer.fused_attn = False  # type: ignore[misc]
 
 
 def describe(device: torch.device) -> str:

@@ -14,7 +14,7 @@ from lesionflow.metrics import tuning_scores
 from lesionflow.models.network import Network
 from lesionflow.training.augmentation import augmented_input
 from lesionflow.training.cases import Cases, Pixels
-from lesionflow.training.device import has_native_bfloat16, place
+from lesionflow.training.device import avoid_slow_cpu_kernels, has_native_bfloat16, place
 from lesionflow.training.optimiser import build_optimiser, learning_rate, set_rate
 from lesionflow.training.scoring import score
 
@@ -45,6 +45,8 @@ class Trainer:
         self.mixed_precision = self.training["precision"] == "auto" and has_native_bfloat16(
             pixels.device
         )
+        if self.mixed_precision and pixels.device.type == "cpu":
+            avoid_slow_cpu_kernels(network, self.training["image_size"])
         self.history: list[Json] = []
         self.kept_epoch = 0
         self.kept_weights: dict[str, Tensor] = {}
