@@ -1,4 +1,4 @@
-# The default recipe on the cases of busi-breast.yaml.
+# The default recipe against a full-length `til` run, on the cases of busi-breast.yaml.
 hospitals:
   busi:
     folder: data/busi
@@ -11,10 +11,20 @@ hospitals:
       diagnosis: Classification
 
 studies:
-  robust:
+  robust: &robust
     target: {column: diagnosis, classes: [benign, malignant]}
     crop: lesion
     development: [busi]
     external: [breast]
-    seeds: [1]
+    seeds: [1, 2, 3]
     evaluation: {youden: true}
+    compare_with: [til]
+  til: &til
+    <<: *robust
+    recipe: til
+    models: [densenet121_cbam]
+    seeds: [1]
+    compare_with: []
+  robust_whole: {<<: *robust, crop: none, seeds: [1], compare_with: [til_whole]}
+  til_whole: {<<: *til, crop: none}
+  robust_reverse: {<<: *robust, development: [breast], external: [busi], seeds: [1], compare_with: []}

@@ -83,9 +83,9 @@ def avoid_slow_cpu_kernels(network: nn.Module, image_size: int) -> None:
     """Steer round the operations whose bfloat16 kernels are slow on a CPU."""
     for layer in network.modules():
         # Of the depthwise kernels, only 3x3 with stride 1 has a fast backward pass.
-        is_depthwise = type(layer) is nn.Conv2d and layer.groups > 1
-        if is_depthwise and (layer.kernel_size, layer.stride) != ((3, 3), (1, 1)):
-            layer.__class__ = Float32Convolution
+        if type(layer) is nn.Conv2d and layer.groups > 1:
+            is_fast = layer.kernel_size == (3, 3) and layer.stride == (1, 1)
+            layer.__class__ = nn.Conv2d if is_fast else Float32Convolution
         if isinstance(layer, Attention) and image_size <= LARGEST_UNFUSED_SIZE:
             layer.fused_attn = False  # type: ignore[misc]
 
