@@ -27,4 +27,3 @@ studies:
     compare_with: []
   robust_whole: {<<: *robust, crop: none, seeds: [1], compare_with: [til_whole]}
   til_whole: {<<: *til, crop: none}
-  robust_reverse: {<<: *robust, development: [breast], external: [busi], seeds: [1], compare_with: []}

@@ -48,12 +48,3 @@ studies:
       layer_decay: 1
       learning_rate: 0.00002
   flat_rate_reverse: {<<: *reverse, training: *flat_rate}
-
-  plain_adam:
-    <<: *forward
-    training: &plain_adam
-      <<: *small
-      schedule: constant
-      weight_decay: 0
-      gradient_clip: 0
-  plain_adam_reverse: {<<: *reverse, training: *plain_adam}
