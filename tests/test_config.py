@@ -204,3 +204,10 @@ def test_criteria_on_dicom_headers_pass_the_check_but_missing_files_do_not():
     assert open_plan(config, is_main_process=True).file_count(["north"]) == 16
     Path("IM3").unlink()
     assert "IM3 does not exist" in message(config_for({"north": sheet}, models=["resnet50"]))
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("config/**/*.yaml")), ids=lambda path: path.name)
+def test_the_demo_and_the_examples_fit_the_schema(path):
+    check_yaml(path)
+    raw = yaml.safe_load(path.read_text())
+    assert list(load(raw).studies) == list(raw["studies"])

@@ -96,9 +96,7 @@ def test_pooled_cases_name_what_was_held_out_unless_it_is_rare():
         scores.to_parquet(f"{device}/predictions.parquet")
         pd.DataFrame([run | {"selected": True}]).to_csv(f"{device}/selection.csv")
     config = load(config_for({"north": sheet}, cross_validation={"hold_out": ["common", "rare"]}))
-    [model] = out_of_fold(
-        [Path("common"), Path("rare")], "held-out", cases, config.studies["study"]
-    )
+    [model] = out_of_fold([Path("common"), Path("rare")], cases, config.studies["study"])
     assert model.chosen.cases["fold"].value_counts().to_dict() == {"common": 8, "other (pooled)": 4}
 
 

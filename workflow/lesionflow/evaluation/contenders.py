@@ -46,11 +46,10 @@ def ensemble(model: Contender, study: Study) -> Contender:
     )
 
 
-def out_of_fold(
-    folds: list[Path], scored_cohort: str, cases: pd.DataFrame, study: Study
-) -> list[Contender]:
+def out_of_fold(folds: list[Path], cases: pd.DataFrame, study: Study) -> list[Contender]:
     """Pool what each fold's selected run gave the cases that the fold left out."""
-    tables = []
+    assert study.cross_validation
+    scored_cohort, tables = study.cross_validation.scored_cohort, []
     for name, folder in zip(study.held_out_in_turn or range(1, len(folds) + 1), folds, strict=True):
         rows = pd.read_parquet(folder / "predictions.parquet")
         is_selected = rows["seed"] == rows["model"].map(selected_seeds(folder / "selection.csv"))

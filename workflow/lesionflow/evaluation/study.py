@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from itertools import combinations
-from operator import itemgetter
 from pathlib import Path
 
 import pandas as pd
@@ -64,31 +63,19 @@ def evaluate_study(
         }
         for model in [*field["validation"], *derived["validation"]]
     }
+    tables = _model_tables(field, derived, tuned, subgroups, study)
     others = [rival_field(path.parent, cases, study) for path in rivals]
-    tables: dict[str, list[Json]] = defaultdict(list)
     for cohort, models in field.items():
-        for model in models:
-            thresholds, temperature = itemgetter("thresholds", "temperature")(tuned[model.name])
-            tables["metrics"] += metric_rows(cohort, model, thresholds, subgroups, study)
-            tables["seed_metrics"] += seed_rows(cohort, model, study)
-            tables["calibration"] += calibration_rows(cohort, model, temperature, study)
-        for model in derived[cohort]:
-            thresholds = tuned[model.name]["thresholds"]
-            tables["derived_metrics"] += metric_rows(cohort, model, thresholds, {}, study)
         rival_models = [model for other in others for model in other.get(cohort, [])]
         pairs = _pairs(models, derived[cohort], rival_models, headline)
         tables["comparisons"] += [{"cohort": cohort} | row for row in compare(pairs)]
     readers = _reader_studies({cohort: field[cohort] for cohort in held_out}, cases, study)
     if folds:
-        assert study.cross_validation
-        scored_cohort = study.cross_validation.scored_cohort
-        pooled = out_of_fold([path.parent for path in folds], scored_cohort, cases, study)
+        pooled = out_of_fold([path.parent for path in folds], cases, study)
         field = {cohort: field[cohort] for cohort in held_out} | {CROSS_VALIDATION: pooled} | field
+        default, by_fold = {"default": study.evaluation.threshold}, subgroups | {"fold": "fold"}
         for model in pooled:
-            default = {"default": study.evaluation.threshold}
-            tables["metrics"] += metric_rows(
-                CROSS_VALIDATION, model, default, subgroups | {"fold": "fold"}, study
-            )
+            tables["metrics"] += metric_rows(CROSS_VALIDATION, model, default, by_fold, study)
 
     described = ["train", "validation", *reversed(held_out)]
     chosen = selected_seeds(folder / "selection.csv")
@@ -114,6 +101,22 @@ def evaluate_study(
             "readers": readers,
         },
     )
+
+
+def _model_tables(
+    field: Field, derived: Field, tuned: Json, subgroups: dict[str, str], study: Study
+) -> dict[str, list[Json]]:
+    tables: dict[str, list[Json]] = defaultdict(list)
+    for cohort, models in field.items():
+        for model in models:
+            fixed = tuned[model.name]
+            tables["metrics"] += metric_rows(cohort, model, fixed["thresholds"], subgroups, study)
+            tables["seed_metrics"] += seed_rows(cohort, model, study)
+            tables["calibration"] += calibration_rows(cohort, model, fixed["temperature"], study)
+        for model in derived[cohort]:
+            thresholds = tuned[model.name]["thresholds"]
+            tables["derived_metrics"] += metric_rows(cohort, model, thresholds, {}, study)
+    return tables
 
 
 def _run_facts(record: Json, chosen: dict[str, int]) -> Json:

@@ -124,28 +124,30 @@ def _subgroups(results: Json, album: Album, note: str) -> list[Block]:
     return blocks
 
 
+def _reading_summary(study: Json, cohort: str) -> str:
+    text = f"On {cohort_name(cohort)}, {study['cases']} cases were read by every reader."
+    if study["left_out"]:
+        text += f" {study['left_out']} other entries of the readers' sheet were left out,"
+        text += " as not read by all or not test or external cases."
+    if study["kappa"]:
+        text += (
+            f" Fleiss' kappa was {estimate_text(study['kappa'])}, "
+            "with a patient-bootstrap interval."
+            f" The panel is the majority vote; its {study['ties']} ties went to the most"
+            " experienced reader among those who voted for a tied class, "
+            "then to the first by name."
+        )
+    if years := study["experience"]:
+        text += " Years of experience: " + "; ".join(f"{k}, {v:g}" for k, v in years.items()) + "."
+    return text
+
+
 def _readers(results: Json, album: Album, note: str) -> list[Block]:
     blocks: list[Block] = []
     for cohort, study in results["readers"].items():
-        text = f"On {cohort_name(cohort)}, {study['cases']} cases were read by every reader."
-        if study["left_out"]:
-            text += f" {study['left_out']} other entries of the readers' sheet were left out,"
-            text += " as not read by all or not test or external cases."
-        if study["kappa"]:
-            text += (
-                f" Fleiss' kappa was {estimate_text(study['kappa'])}, "
-                "with a patient-bootstrap interval."
-                f" The panel is the majority vote; its {study['ties']} ties went to the most"
-                " experienced reader among those who voted for a tied class, "
-                "then to the first by name."
-            )
-        if years := study["experience"]:
-            text += (
-                " Years of experience: " + "; ".join(f"{k}, {v:g}" for k, v in years.items()) + "."
-            )
         rows = [row for row in study["metrics"] if not row["metric"].startswith("auc_")]
         blocks += [
-            text,
+            _reading_summary(study, cohort),
             estimates(
                 "Readers and models on the cases read", rows, {"model": "Reader or model"}, [note]
             ),
