@@ -1,4 +1,4 @@
-# The `robust` recipe at 112 px, less one part at a time, in both directions.
+# The `robust` recipe at 112 px, and variants of it, in both directions.
 hospitals:
   busi:
     folder: data/busi
@@ -11,40 +11,57 @@ hospitals:
       diagnosis: Classification
 
 studies:
-  whole_recipe: &forward
+  recipe: &forward
     target: {column: diagnosis, classes: [benign, malignant]}
     crop: lesion
     development: [busi]
     external: [breast]
     seeds: [1, 2]
     training: &small {image_size: 112}
-  whole_recipe_reverse: &reverse {<<: *forward, development: [breast], external: [busi]}
+  recipe_reverse: &reverse {<<: *forward, development: [breast], external: [busi]}
 
-  no_scanner_changes:
+  no_tone:
     <<: *forward
-    training: &no_scanner_changes
+    training: &no_tone
       <<: *small
-      augmentation: {gamma: 0, gain: 0, noise: 0, sharpness: 0, speckle: 0}
-  no_scanner_changes_reverse: {<<: *reverse, training: *no_scanner_changes}
+      augmentation: {gamma: 0, gain: 0}
+  no_tone_reverse: {<<: *reverse, training: *no_tone}
 
-  til_moves:
+  texture:
     <<: *forward
-    training: &til_moves
+    training: &texture
       <<: *small
-      augmentation: {vertical_flip: 0.5, rotation: 90, scale: 0, shift: 0}
-  til_moves_reverse: {<<: *reverse, training: *til_moves}
+      augmentation: &grain {sharpness: 1, speckle: 0.2, noise: 0.03}
+  texture_reverse: {<<: *reverse, training: *texture}
 
-  no_image_zscore:
+  zscore_no_tone:
     <<: *forward
-    training: &no_image_zscore
-      <<: *small
-      per_image_zscore: false
-  no_image_zscore_reverse: {<<: *reverse, training: *no_image_zscore}
+    training: &zscore_no_tone
+      <<: *no_tone
+      per_image_zscore: true
+  zscore_no_tone_reverse: {<<: *reverse, training: *zscore_no_tone}
+
+  zscore_texture:
+    <<: *forward
+    training: &zscore_texture
+      <<: *texture
+      per_image_zscore: true
+  zscore_texture_reverse: {<<: *reverse, training: *zscore_texture}
 
   flat_rate:
     <<: *forward
     training: &flat_rate
-      <<: *small
+      <<: *zscore_texture
       layer_decay: 1
       learning_rate: 0.00002
   flat_rate_reverse: {<<: *reverse, training: *flat_rate}
+
+  til_moves:
+    <<: *forward
+    training: &til_moves
+      <<: *zscore_texture
+      augmentation: {<<: *grain, vertical_flip: 0.5, rotation: 90, scale: 0, shift: 0}
+  til_moves_reverse: {<<: *reverse, training: *til_moves}
+
+  # To compare with recipe_reverse, which trains in bfloat16 where that is native.
+  float32_reverse: {<<: *reverse, seeds: [1, 2, 3], training: {<<: *small, precision: float32}}

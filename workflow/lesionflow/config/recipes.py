@@ -38,7 +38,6 @@ RECIPES: dict[str, Json] = {
             "epochs": 8,
             "image_size": 224,
             "centre_crop": 0.875,
-            "per_image_zscore": True,
             "orient_mammograms": True,
             "augmentation": {
                 "horizontal_flip": 0.5,
@@ -46,10 +45,7 @@ RECIPES: dict[str, Json] = {
                 "scale": 0.2,
                 "shift": 0.04,
                 "gamma": 0.4,
-                "sharpness": 1.0,
-                "speckle": 0.2,
                 "gain": 0.27,
-                "noise": 0.03,
             },
             "learning_rate": 1e-4,
             "schedule": "cosine",
