@@ -14,8 +14,10 @@ import yaml
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from lesionflow.config.recipes import RECIPES, overlay
 from lesionflow.config.root import load
 from lesionflow.config.stages import Cataloguing, Eligibility, Geometry, Splitting
+from lesionflow.config.training import Training
 from lesionflow.data.cohorts import admit_external, split_development
 from lesionflow.data.decode import decode_hospital
 from lesionflow.data.index import index_hospital
@@ -102,6 +104,10 @@ def config_for(sheets, options=None, **study):
         "training": {"epochs": 1, "image_size": 32, "pretrained": False},
     }
     return {"hospitals": hospitals, "studies": {"study": defaults | study}}
+
+
+def training(recipe="til", **changes):
+    return Training.model_validate(overlay(RECIPES[recipe]["training"], changes)).model_dump()
 
 
 class Cohorts:

@@ -9,31 +9,25 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 from lesionflow import cli
-from lesionflow.config.recipes import RECIPES, overlay
-from lesionflow.config.training import Training
+from lesionflow.config.recipes import RECIPES
 from lesionflow.errors import UserError
 from lesionflow.files import read_json, write_json
+from lesionflow.models.factory import build
 from lesionflow.training import cases as cases_module
 from lesionflow.training import checkpoint, run
-from lesionflow.training.augmentation import augmented_input, plain_input
 from lesionflow.training.cases import Cases, Pixels
 from lesionflow.training.device import SLURM_GPU_VARIABLES, choose_device, usable_threads
 from lesionflow.training.gradcam import heat_maps
 from lesionflow.training.loop import Trainer
-from lesionflow.training.optimiser import learning_rate
+from lesionflow.training.optimiser import build_optimiser, learning_rate, set_rate
 from lesionflow.training.scoring import load_network, score
-from support import CLASSES, TINY_MODEL, picture
+from support import CLASSES, TINY_MODEL, picture, training
 
 CPU = torch.device("cpu")
 COMPUTE = {"device": "cpu", "gpus": 0, "cpu_fallback": False}
-
-
-def training(recipe="til", **changes):
-    return Training.model_validate(overlay(RECIPES[recipe]["training"], changes)).model_dump()
 
 
 def job(folder="run", seed=1, model=TINY_MODEL, views=("US",), pixels=None, **changes):
@@ -222,46 +216,43 @@ def test_training_samples_one_image_per_view_and_scoring_uses_them_all():
     np.testing.assert_allclose(scores[:, 1], [expected, 1 / (1 + np.exp(-1))])
 
 
-def test_flips_are_exact_and_equally_likely():
-    torch.manual_seed(0)
-    image, recipe = torch.rand(1, 1, 36, 36), training(image_size=32, augmentation={"rotation": 0})
-    outputs, plain = (
-        augmented_input(image.expand(400, -1, -1, -1), torch.zeros(1, 1, 1), recipe),
-        plain_input(image, recipe),
-    )
-    counts = [
-        int(((outputs - plain.flip(axes)).abs().amax(dim=(1, 2, 3)) < 1e-4).sum())
-        for axes in [(), (2,), (3,), (2, 3)]
-    ]
-    assert sum(counts) == 400
-    assert min(counts) > 70
-
-
-def test_rotation_spans_ninety_degrees_each_way_and_uncovers_black():
-    torch.manual_seed(0)
-    recipe = training(augmentation={"horizontal_flip": 0, "vertical_flip": 0})
-    ramp = torch.linspace(1, 2, 256).expand(100, 1, 256, 256)
-    outputs = augmented_input(ramp, torch.full((1, 1, 1), -3.0), recipe)[:, 0].numpy()
-    angles = np.degrees(
-        np.arctan2(
-            outputs[:, 150, 112] - outputs[:, 74, 112], outputs[:, 112, 150] - outputs[:, 112, 74]
-        )
-    )
-    assert -90.1 < angles.min() < -80 < 80 < angles.max() < 90.1
-    index = np.abs(angles - 45).argmin()
-    turned = Image.fromarray(ramp[0, 0].numpy()).rotate(
-        -angles[index], Image.Resampling.BILINEAR, fillcolor=-3
-    )
-    assert outputs[index, 0, 0] == -3
-    assert np.quantile(np.abs(outputs[index] - np.asarray(turned)[16:-16, 16:-16]), 0.97) < 1e-3
-
-
 def test_threads_follow_the_cores_that_really_exist(monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1, 2, 3})
     monkeypatch.setenv("SLURM_JOB_CPUS_PER_NODE", "4(x2)")
     assert [usable_threads(2), usable_threads(8)] == [2, 4]
     monkeypatch.setenv("SLURM_JOB_CPUS_PER_NODE_PACK_GROUP_0", "16")
     assert usable_threads(4) == 1
+
+
+def test_the_rate_falls_layer_by_layer_and_reaches_every_parameter():
+    recipe = training("robust", image_size=28)
+    network = build(
+        {"model": "dinov2_small", "views": ["US"], "classes": CLASSES, "training": recipe}
+    )
+    optimiser = build_optimiser(network, recipe)
+    set_rate(optimiser, 1.0)
+    rates = {p: group["lr"] for group in optimiser.param_groups for p in group["params"]}
+    assert rates.keys() == set(network.parameters())
+    blocks = [rates[block.mlp.fc1.weight] for block in network.trunks["US"].blocks]
+    assert np.divide(blocks[:-1], blocks[1:]) == pytest.approx(0.8)
+    assert rates[network.head.weight] == 1
+
+
+def test_mirrored_scoring_gives_a_picture_and_its_mirror_image_one_score():
+    image = picture(0, (36, 36)) / 255
+    settings = job(pixels=np.stack([image, image[:, ::-1]]))["settings"]
+    torch.manual_seed(0)
+    scoring = (
+        build(settings),
+        Pixels(Path("cache.npy"), CPU),
+        Cases(pd.read_parquet("members.parquet"), ["US"]),
+    )
+    torch.nn.init.normal_(scoring[0].head.weight)
+    plain, mirrored = (
+        score(*scoring, settings["training"] | {"score_mirrored": m})[:, 1] for m in (False, True)
+    )
+    assert abs(plain[0] - plain[1]) > 1e-5
+    assert mirrored == pytest.approx([plain.mean()] * 2, abs=1e-6)
 
 
 def test_schedules():

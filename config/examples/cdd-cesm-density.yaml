@@ -15,9 +15,15 @@ hospitals:
 studies:
   density:
     recipe: mdl_iia
-    target: {column: density, classes: {not dense: [A, B], dense: [C, D]}}
+    target: &density {column: density, classes: {not dense: [A, B], dense: [C, D]}}
     views: [MLO, CC]
     crop: none
     development: [cdd_cesm]
     seeds: [1]
     training: {epochs: 12, batch_size: 16, image_size: 128, learning_rate: 0.0001}
+
+  density_robust:
+    target: *density
+    views: [MLO, CC]
+    split: {like: density}
+    seeds: [1]
