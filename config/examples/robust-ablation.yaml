@@ -63,5 +63,6 @@ studies:
       augmentation: {<<: *grain, vertical_flip: 0.5, rotation: 90, scale: 0, shift: 0}
   til_moves_reverse: {<<: *reverse, training: *til_moves}
 
-  # To compare with recipe_reverse, which trains in bfloat16 where that is native.
+  # With recipe_reverse, three seeds each of bfloat16 (where it is native) and float32.
+  third_seed_reverse: {<<: *reverse, seeds: [3]}
   float32_reverse: {<<: *reverse, seeds: [1, 2, 3], training: {<<: *small, precision: float32}}
