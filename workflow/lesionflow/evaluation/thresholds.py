@@ -9,7 +9,7 @@ from lesionflow.files import Json
 
 def roc(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """False- and true-positive rates when calling positive from each score, highest first."""
-    # Importing scikit-learn for this would double the time that the stage takes.
+    # scikit-learn has this too, but is slow to import.
     levels, position = np.unique(-scores, return_inverse=True)
     false, true = (
         np.bincount(position, members).cumsum() / members.sum() for members in (~truth, truth)
