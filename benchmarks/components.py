@@ -15,13 +15,14 @@ from PIL import Image
 from common import cores, hardware, measure, print_row, seconds, synthetic_picture, write_pictures
 from lesionflow.cache import array_writer
 from lesionflow.config.hospital import Hospital
-from lesionflow.config.stages import Geometry
-from lesionflow.data.decode import decode_hospital
-from lesionflow.data.duplicates import find_duplicates
-from lesionflow.data.index import index_hospital
+from lesionflow.config.jobs import Geometry
 from lesionflow.evaluation.estimates import replicates_of
 from lesionflow.evaluation.scored import Scored
+from lesionflow.images.decode import decode_hospital
+from lesionflow.images.duplicates import find_duplicates
+from lesionflow.images.index import index_hospital
 from lesionflow.metrics import decide
+from lesionflow.sources import Sources
 
 SIZE = (256, 256)
 
@@ -31,7 +32,7 @@ def _against_serial(name: str, paths: list[Path], serial: float) -> None:
 
     def ours() -> None:
         with contextlib.redirect_stdout(io.StringIO()):
-            index_hospital("h", Hospital(sheet="sheet.csv"), cores(), Path("index"))
+            index_hospital("h", Hospital(sheet="sheet.csv"), Sources(), cores(), Path("index"))
             decode_hospital(
                 Geometry(size=SIZE[0], margin=None, orient=False),
                 cores(),

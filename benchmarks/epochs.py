@@ -25,7 +25,7 @@ from lesionflow.config.recipes import RECIPES, overlay
 from lesionflow.files import Json
 from lesionflow.models.factory import build
 from lesionflow.training.cases import Cases, Pixels
-from lesionflow.training.device import describe, has_native_bfloat16, prepare
+from lesionflow.training.hardware import describe, has_native_bfloat16, prepare
 from lesionflow.training.loop import Trainer
 from lesionflow.training.scoring import score
 

@@ -38,6 +38,7 @@ dependencies:
       - flask==3.1.3
       - flask-cors==6.1.0
       - fonttools==4.69.1
+      - formulaic==1.2.2
       - frozenlist==1.8.0
       - fsspec==2026.9.0
       - gitdb==4.0.12
@@ -57,6 +58,7 @@ dependencies:
       - humanfriendly==10.1
       - idna==3.22
       - immutables==0.21
+      - interface-meta==2.0.1
       - itsdangerous==2.2.0
       - jinja2==3.1.6
       - joblib==1.6.0
@@ -83,6 +85,7 @@ dependencies:
       - opentelemetry-semantic-conventions==0.67b2
       - packaging==25.0
       - pandas==3.1.2
+      - patsy==1.0.3
       - pillow==13.0.0
       - platformdirs==4.16.0
       - prettytable==3.19.0
@@ -129,6 +132,7 @@ dependencies:
       - sqlmodel==0.0.37
       - sqlparse==0.6.1
       - starlette==1.11.2
+      - statsmodels==0.15.0
       - sympy==1.14.0
       - tabulate==0.10.0
       - tenacity==9.2.1

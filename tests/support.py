@@ -14,15 +14,16 @@ import yaml
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from lesionflow.cohorts.parts import admit_external, split_development
+from lesionflow.cohorts.summary import summarise_cohorts
+from lesionflow.config.jobs import Cataloguing, Eligibility, Geometry, Splitting
 from lesionflow.config.recipes import RECIPES, overlay
 from lesionflow.config.root import load
-from lesionflow.config.stages import Cataloguing, Eligibility, Geometry, Splitting
 from lesionflow.config.training import Training
-from lesionflow.data.cohorts import admit_external, split_development
-from lesionflow.data.decode import decode_hospital
-from lesionflow.data.index import index_hospital
-from lesionflow.data.summary import summarise_cohorts
 from lesionflow.files import read_json
+from lesionflow.images.decode import decode_hospital
+from lesionflow.images.index import index_hospital
+from lesionflow.sources import Sources
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -119,7 +120,9 @@ class Cohorts:
         geometry = Geometry.of(study)
         self.decoded = [Path("out", h, "decoded", geometry.key) for h in study.hospitals]
         for key, folder in zip(study.hospitals, self.decoded, strict=True):
-            index_hospital(key, config.hospitals[key].reading([]), 1, Path("out/images.parquet"))
+            index_hospital(
+                key, config.hospitals[key].reading([]), Sources(), 1, Path("out/images.parquet")
+            )
             decode_hospital(geometry, 1, Path("out/images.parquet"), folder)
         parts = [self.folder / "development"]
         like = (
@@ -127,14 +130,14 @@ class Cohorts:
             if study.split.like
             else None
         )
-        split_development(Splitting.of(config, study), self.decoded, like, parts[0])
+        split_development(Splitting.of(config, study), Sources(), self.decoded, like, parts[0])
         for entry in study.external:
             earlier = [part / "members.parquet" for part in parts]
             parts.append(self.folder / entry.name)
             settings = Eligibility.of(config, study, [entry.hospital])
-            admit_external(settings, entry.name, self.decoded, earlier, None, parts[-1])
+            admit_external(settings, Sources(), entry.name, self.decoded, earlier, None, parts[-1])
         rows, pairs = ([p / f"{file}.parquet" for p in parts] for file in ("rows", "duplicates"))
-        summarise_cohorts(Cataloguing.of(config, study), rows, pairs, self.folder)
+        summarise_cohorts(Cataloguing.of(config, study), Sources(), rows, pairs, self.folder)
         self.members = pd.concat(pd.read_parquet(part / "members.parquet") for part in parts)
         self.cases = pd.read_parquet(self.folder / "cohorts.parquet")
         self.cohort = dict(zip(self.cases["patient_id"], self.cases["cohort"], strict=True))

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lesionflow.data.decode import DecodedImages
 from lesionflow.errors import UserError
+from lesionflow.images.decode import DecodedImages
 from lesionflow.inference.inputs import index_files
 from support import CLASSES, Cohorts, config_for, hospital, picture, save, write_dicom
 

@@ -10,11 +10,11 @@ from sklearn.calibration import calibration_curve as reference_curve
 from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
 from statsmodels.stats import contingency_tables, inter_rater, multitest
 
+from lesionflow.cohorts.attributes import ATTRIBUTE
+from lesionflow.cohorts.reads import match_reads
 from lesionflow.config.evaluation import Evaluation, Readers, Subgroup
 from lesionflow.config.root import load
 from lesionflow.config.target import Target
-from lesionflow.data.attributes import ATTRIBUTE
-from lesionflow.data.reads import match_reads
 from lesionflow.errors import UserError
 from lesionflow.evaluation.calibration import (
     calibration_curve,
@@ -29,6 +29,7 @@ from lesionflow.evaluation.scored import Scored
 from lesionflow.evaluation.subgroups import levels
 from lesionflow.evaluation.thresholds import operating_points
 from lesionflow.metrics import decide
+from lesionflow.sources import Sources
 from scores import binormal, scored
 from support import CLASSES, config_for
 
@@ -233,7 +234,9 @@ def study_of(text, target, labels, **readers):
     cases, target = case_table(labels, "test"), Target(column="x", classes=target)
     scores = np.tile([0.3, 0.7], (len(cases), 1))
     model = contender(Scored(cases, target.names, scores, decide(scores)))
-    reads = match_reads(Readers(sheet="reads.csv", hospital="h", **readers), target, cases)
+    reads = match_reads(
+        Readers(sheet="reads.csv", hospital="h", **readers), Sources(), target, cases
+    )
     study = reader_study(reads, [model], Evaluation())
     return study, {(row["model"], row["metric"]): row["value"] for row in study["metrics"]}
 

@@ -13,10 +13,13 @@ LAYERS = [
     {"pipeline", "inference"},
     {"report", "tracking"},
     {"evaluation"},
-    {"data"},
+    {"cohorts"},
+    {"images"},
+    {"sheets"},
     {"config"},
     {"training"},
     {"models"},
+    {"schema", "sources"},
     {"metrics", "cache", "catalog", "folders", "stages"},
     {"files", "errors", "__init__"},
 ]
@@ -58,7 +61,7 @@ def test_imports_run_one_way(path):
     assert own == "tracking" or "mlflow" not in outside
     if RANK[own] >= RANK["training"]:
         assert outside <= ON_A_BARE_GPU_MACHINE
-    if own in ("evaluation", "data", "config", "pipeline"):
+    if own in ("evaluation", "cohorts", "images", "sheets", "config", "pipeline"):
         assert not {"training", "models", "torch"} & (inside | outside)
 
 

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lesionflow.cache import WHITE
-from lesionflow.data.decode import DecodedImages
-from lesionflow.data.normalisation import build_cache, compute_statistics
+from lesionflow.cohorts.normalisation import build_cache, compute_statistics
 from lesionflow.errors import UserError
 from lesionflow.files import read_json
+from lesionflow.images.decode import DecodedImages
 from support import CLASSES, Cohorts, config_for, hospital, picture, save
 
 

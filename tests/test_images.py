@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from lesionflow.cache import WHITE
-from lesionflow.config.stages import Geometry
-from lesionflow.data.geometry import decode_image
-from lesionflow.data.pictures import BadImage, as_stored, read_header, read_picture
+from lesionflow.config.jobs import Geometry
+from lesionflow.images.geometry import decode_image
+from lesionflow.images.pictures import BadImage, as_stored, read_header, read_picture
 from support import item, picture, region, save, write_dicom
 
 GREY = picture(0)

@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
+from lesionflow.cohorts.labels import read_labels
 from lesionflow.config.target import Markers, Target
-from lesionflow.data.labels import read_labels
-from lesionflow.data.subtypes import derive_subtypes
 from lesionflow.errors import UserError
+from lesionflow.sheets.subtypes import derive_subtypes
 
 
 def labels(values, **target):

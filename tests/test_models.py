@@ -10,8 +10,8 @@ from lesionflow.catalog import MODELS
 from lesionflow.errors import UserError
 from lesionflow.models.attention import ResidualGate, SelfAttention, cbam
 from lesionflow.models.factory import build
-from lesionflow.training.device import avoid_slow_cpu_kernels
 from lesionflow.training.gradcam import heat_maps
+from lesionflow.training.hardware import avoid_slow_cpu_kernels
 from support import TINY_MODEL
 
 VIEWS = ["MLO", "CC", "US"]

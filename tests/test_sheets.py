@@ -9,16 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lesionflow.config.hospital import Hospital, Sheet
-from lesionflow.data.listing import listed_images
-from lesionflow.data.sheets import open_table
-from lesionflow.data.text import fold, read_number
 from lesionflow.errors import UserError
 from lesionflow.files import csv_text
+from lesionflow.images.listing import listed_images
+from lesionflow.sheets.tables import open_table
+from lesionflow.sheets.text import plain, read_number
+from lesionflow.sources import Sources
 
 
 def read(text, columns=("patient_id", "grade"), **options):
     Path("sheet.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return open_table(Sheet(sheet="sheet.csv", **options)).read(columns)
+    return open_table(Sheet(sheet="sheet.csv", **options), Sources()).read(columns)
 
 
 def workbook(*sheets):
@@ -33,7 +34,7 @@ def workbook(*sheets):
 
 def read_workbook(book, **options):
     book.save("sheet.xlsx")
-    return open_table(Sheet(sheet="sheet.xlsx", **options)).read(["patient_id", "grade"])
+    return open_table(Sheet(sheet="sheet.xlsx", **options), Sources()).read(["patient_id", "grade"])
 
 
 cells = st.text('aN A07é,;."-', min_size=1, max_size=6).map(str.strip).filter(bool)
@@ -120,15 +121,15 @@ def test_patterns_windows_paths_and_several_masks():
     Path("in/s.csv").write_text("MRN,File,Mask\n1,us\\a.png,m1.png&m2.png\n2,b.png,\n")
     columns = {"patient_id": "mrn", "image": "scans/{File}", "mask": "masks/{Mask}"}
     hospital = Hospital(sheet="in/s.csv", columns=columns)
-    images = listed_images(hospital, open_table(hospital))
+    images = listed_images(hospital, open_table(hospital, Sources()))
     assert images["path"].tolist() == ["in/scans/us/a.png", "in/scans/b.png"]
     assert images["masks"].tolist() == [["in/masks/m1.png", "in/masks/m2.png"], []]
 
 
 def test_labels_fold_case_and_spacing_but_not_signs():
-    assert fold(" triple  Negative") == fold("Triple-negative") == fold("triple_negative")
-    assert fold("1.0") == fold("1")
-    assert len({fold(label) for label in ("HER2", "HER2+", "HER2-", "1-2", "12", "-1", "1")}) == 7
+    assert plain(" triple  Negative") == plain("Triple-negative") == plain("triple_negative")
+    assert plain("1.0") == plain("1")
+    assert len({plain(label) for label in ("HER2", "HER2+", "HER2-", "1-2", "12", "-1", "1")}) == 7
 
 
 def test_decimal_commas():

@@ -19,8 +19,8 @@ from lesionflow.models.factory import build
 from lesionflow.training import cases as cases_module
 from lesionflow.training import checkpoint, run
 from lesionflow.training.cases import Cases, Pixels
-from lesionflow.training.device import SLURM_GPU_VARIABLES, choose_device, usable_threads
 from lesionflow.training.gradcam import heat_maps
+from lesionflow.training.hardware import SLURM_GPU_VARIABLES, choose_device, usable_threads
 from lesionflow.training.loop import Trainer
 from lesionflow.training.optimiser import build_optimiser, learning_rate, set_rate
 from lesionflow.training.scoring import load_network, score

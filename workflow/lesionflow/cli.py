@@ -14,6 +14,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 from lesionflow import __version__
 from lesionflow.errors import UserError
+from lesionflow.sources import Sources
 from lesionflow.stages import STAGES, USER_COMMANDS
 
 USAGE = """commands:
@@ -27,6 +28,8 @@ Studies run through `snakemake`, whose rules call the other subcommands."""
 def _conversion(kind: Any) -> dict[str, Any]:
     if hasattr(kind, "model_validate_json"):
         return {"type": kind.model_validate_json}
+    if kind is Sources:
+        return {"type": lambda _: Sources()}
     if kind == list[Path]:
         return {"type": Path, "nargs": "*"}
     if type(None) in get_args(kind):

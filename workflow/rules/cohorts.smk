@@ -17,7 +17,7 @@ rule split:
         folder=subpath(output.members, parent=True),
         code=code("split"),
     shell:
-        "lesionflow split --settings {params.settings:q} --decoded {input.decoded:q} --like {input.like:q}"
+        "lesionflow split --sources live --settings {params.settings:q} --decoded {input.decoded:q} --like {input.like:q}"
         " --folder {params.folder:q} 2>&1 | tee {log:q}"
 
 
@@ -40,7 +40,7 @@ rule admit:
         folder=subpath(output.members, parent=True),
         code=code("admit"),
     shell:
-        "lesionflow admit --settings {params.settings:q} --cohort {wildcards.cohort}"
+        "lesionflow admit --sources live --settings {params.settings:q} --cohort {wildcards.cohort}"
         " --decoded {input.decoded:q} --earlier {input.earlier:q} --like {input.like:q}"
         " --folder {params.folder:q} 2>&1 | tee {log:q}"
 
@@ -66,7 +66,7 @@ rule cohorts:
         folder=subpath(output.cohorts, parent=True),
         code=code("cohorts"),
     shell:
-        "lesionflow cohorts --settings {params.settings:q} --rows {input.rows:q}"
+        "lesionflow cohorts --sources live --settings {params.settings:q} --rows {input.rows:q}"
         " --duplicates {input.duplicates:q} --folder {params.folder:q} 2>&1 | tee {log:q}"
 
 
@@ -88,7 +88,7 @@ rule check_page:
         image_size=lambda w: plan.studies[w.study].training.image_size,
         code=code("check-page"),
     shell:
-        "lesionflow check-page --settings {params.settings:q} --name {wildcards.study}"
+        "lesionflow check-page --sources live --settings {params.settings:q} --name {wildcards.study}"
         " --image-size {params.image_size} --rows {input.rows:q} --duplicates {input.duplicates:q}"
         " --decoded {input.decoded:q} --audit {input.audit:q} --page {output.page:q}"
         " 2>&1 | tee {log:q}"

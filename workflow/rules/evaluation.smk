@@ -54,5 +54,5 @@ rule evaluate:
         folder=subpath(output.metrics, parent=True),
         code=code("evaluate"),
     shell:
-        "lesionflow evaluate --settings {params.settings:q} --folder {params.folder:q} --runs {input.runs:q}"
+        "lesionflow evaluate --sources live --settings {params.settings:q} --folder {params.folder:q} --runs {input.runs:q}"
         " --folds {input.folds:q} --rivals {input.rivals:q} 2>&1 | tee {log:q}"

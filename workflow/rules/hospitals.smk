@@ -36,7 +36,7 @@ rule index:
         files=lambda w: plan.state(w.hospital),
         code=code("index"),
     shell:
-        "lesionflow index --name {wildcards.hospital} --settings {params.settings:q} --threads {threads}"
+        "lesionflow index --sources live --name {wildcards.hospital} --settings {params.settings:q} --threads {threads}"
         " --images {output.images:q} 2>&1 | tee {log:q}"
 
 
@@ -55,7 +55,7 @@ rule describe:
         columns=lambda w: plan.columns_in_use(w.hospital),
         code=code("describe"),
     shell:
-        "lesionflow describe --settings {params.settings:q} --columns {params.columns:q}"
+        "lesionflow describe --sources live --settings {params.settings:q} --columns {params.columns:q}"
         " --images {input.images:q} --index {output.table:q} 2>&1 | tee {log:q}"
 
 

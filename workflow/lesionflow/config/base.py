@@ -11,10 +11,10 @@ Item = TypeVar("Item", bound=Hashable)
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-def fold_header(header: str) -> str:
+def plain_header(header: str) -> str:
     """`Patient ID`, `patient_id` and `PatientID` are one header."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
 

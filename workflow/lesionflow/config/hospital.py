@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from lesionflow.config.base import Criteria, Name, Settings, Several, Text, View, fold_header
+from lesionflow.config.base import Criteria, Name, Settings, Several, Text, View, plain_header
 
 Unwanted = Literal["doppler", "for_processing", "tomosynthesis", "spot_or_magnified"]
 IMAGE_COLUMNS = ["patient_id", "image", "case_id", "side", "view", "device", "mask", "box", "frame"]
@@ -28,23 +28,23 @@ class Sheet(Settings):
 
     @field_validator("columns")
     @classmethod
-    def _fold_names(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
-        return {fold_header(name): source for name, source in columns.items()}
+    def _plain_names(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
+        return {plain_header(name): source for name, source in columns.items()}
 
     def maps(self, column: str) -> bool:
-        return fold_header(column) in self.columns
+        return plain_header(column) in self.columns
 
     def source_of(self, column: str) -> str | None:
         """The header or pattern that fills a column; None if it is to be ignored."""
-        return self.columns.get(fold_header(column), column)
+        return self.columns.get(plain_header(column), column)
 
     def mapping(self, columns: dict[str, str | None]) -> Self:
-        return self.model_copy(update={"columns": self.columns | self._fold_names(columns)})
+        return self.model_copy(update={"columns": self.columns | self._plain_names(columns)})
 
     def reading(self, columns: list[str]) -> Self:
         """These settings without the mappings of other columns, which then cause no rerun."""
         kept = {
-            fold_header(name): self.source_of(name) for name in sorted(columns) if self.maps(name)
+            plain_header(name): self.source_of(name) for name in sorted(columns) if self.maps(name)
         }
         return self.model_copy(update={"columns": kept})
 

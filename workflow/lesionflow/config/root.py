@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
 from lesionflow.config.base import Name, Settings
@@ -12,6 +12,8 @@ from lesionflow.config.hospital import Hospital
 from lesionflow.config.study import RESERVED_NAMES, CrossValidation, Study
 from lesionflow.errors import refuse
 from lesionflow.files import Json
+
+SYNTHETIC = "results/synthetic"
 
 
 class Compute(Settings):
@@ -47,13 +49,20 @@ class Config(Settings):
 
         return given | {"studies": {name: completed(study) for name, study in studies.items()}}
 
+    @field_validator("hospitals")
+    @classmethod
+    def _name_synthetic_sheets(cls, hospitals: dict[str, Hospital]) -> dict[str, Hospital]:
+        return hospitals | {
+            name: hospital.model_copy(update={"sheet": f"{SYNTHETIC}/{name}/sheet.csv"})
+            for name, hospital in hospitals.items()
+            if hospital.synthetic
+        }
+
     @model_validator(mode="after")
     def _references_resolve(self) -> Self:
-        for name, hospital in self.hospitals.items():
+        for name in self.hospitals:
             if name in RESERVED_NAMES:
                 raise ValueError(f"hospitals.{name}: this name is reserved; choose another")
-            if hospital.synthetic:
-                hospital.sheet = f"results/synthetic/{name}/sheet.csv"
         for name, study in self.studies.items():
             _require(f"studies.{name}", "hospital", study.hospitals, self.hospitals)
             others = {key: value for key, value in self.studies.items() if key != name}
@@ -71,10 +80,15 @@ class Config(Settings):
             siblings(name, study)
         return self
 
-    def name_devices(self, devices: dict[str, list[str]]) -> None:
+    def with_devices(self, devices: dict[str, list[str]]) -> Self:
         """Spell out each study's `hold_out: device`, once the data have shown its devices."""
-        for name, found in devices.items():
-            self.studies[name].cross_validation = CrossValidation(hold_out=found)
+        named = {
+            name: self.studies[name].model_copy(
+                update={"cross_validation": CrossValidation(hold_out=found)}
+            )
+            for name, found in devices.items()
+        }
+        return self.model_copy(update={"studies": self.studies | named})
 
     def all_studies(self) -> dict[str, Study]:
         """The configured studies and their cross-validation siblings."""

@@ -9,12 +9,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from lesionflow.catalog import CASE
+from lesionflow.cohorts.attributes import ATTRIBUTE
 from lesionflow.config.study import Study
-from lesionflow.data.attributes import ATTRIBUTE
-from lesionflow.data.variables import as_numbers
 from lesionflow.errors import UserError
 from lesionflow.evaluation.scored import Scored
 from lesionflow.metrics import log_probabilities
+from lesionflow.sheets.variables import as_numbers
 
 
 def _features(cases: pd.DataFrame, covariates: list[str]) -> tuple[pd.DataFrame, list[str]]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from lesionflow.catalog import CASE
+from lesionflow.cohorts.privacy import pool_rare
 from lesionflow.config.study import Study
-from lesionflow.data.privacy import pool_rare
 from lesionflow.errors import UserError
 from lesionflow.evaluation.comparisons import Contender
 from lesionflow.evaluation.scored import Scored

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from lesionflow.cohorts.reads import Reads
 from lesionflow.config.evaluation import Evaluation
-from lesionflow.data.reads import Reads
 from lesionflow.evaluation.comparisons import Contender, compare
 from lesionflow.evaluation.estimates import confusion_counts, estimate
 from lesionflow.evaluation.resampling import bootstrap, percentile_interval, point

@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from lesionflow.catalog import CASE
-from lesionflow.config.stages import Description
+from lesionflow.cohorts.reads import match_reads
+from lesionflow.config.jobs import Description
 from lesionflow.config.study import CROSS_VALIDATION, Study
-from lesionflow.data.reads import match_reads
 from lesionflow.evaluation.calibration import (
     fit_temperature,
 )
@@ -28,6 +28,7 @@ from lesionflow.evaluation.selection import headline_model, selected_seeds
 from lesionflow.evaluation.subgroups import characteristics, with_levels
 from lesionflow.evaluation.thresholds import operating_points
 from lesionflow.files import Json, read_json, write_csv, write_json
+from lesionflow.sources import Sources
 
 RUN_FACTS = (
     "first_kept_epoch",
@@ -43,6 +44,7 @@ RUN_FACTS = (
 
 def evaluate_study(
     settings: Description,
+    sources: Sources,
     folder: Path,
     runs: list[Path],
     folds: list[Path],
@@ -69,7 +71,7 @@ def evaluate_study(
         rival_models = [model for other in others for model in other.get(cohort, [])]
         pairs = _pairs(models, derived[cohort], rival_models, headline)
         tables["comparisons"] += [{"cohort": cohort} | row for row in compare(pairs)]
-    readers = _reader_studies({cohort: field[cohort] for cohort in held_out}, cases, study)
+    readers = _reader_studies({cohort: field[cohort] for cohort in held_out}, cases, study, sources)
     if folds:
         pooled = out_of_fold([path.parent for path in folds], cases, study)
         field = {cohort: field[cohort] for cohort in held_out} | {CROSS_VALIDATION: pooled} | field
@@ -155,10 +157,10 @@ def _pairs(
     ]
 
 
-def _reader_studies(field: Field, cases: pd.DataFrame, study: Study) -> Json:
+def _reader_studies(field: Field, cases: pd.DataFrame, study: Study, sources: Sources) -> Json:
     if study.readers is None:
         return {}
-    reads = match_reads(study.readers, study.target, cases[cases["cohort"].isin(field)])
+    reads = match_reads(study.readers, sources, study.target, cases[cases["cohort"].isin(field)])
     studies = {
         cohort: reader_study(reads, models, study.evaluation) for cohort, models in field.items()
     }

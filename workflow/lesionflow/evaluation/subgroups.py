@@ -5,12 +5,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from lesionflow.cohorts.attributes import ATTRIBUTE
+from lesionflow.cohorts.privacy import FEWEST_PATIENTS, pool_rare
 from lesionflow.config.evaluation import Subgroup
 from lesionflow.config.study import Study
-from lesionflow.data.attributes import ATTRIBUTE
-from lesionflow.data.privacy import FEWEST_PATIENTS, pool_rare
-from lesionflow.data.variables import as_numbers
 from lesionflow.files import Json
+from lesionflow.sheets.variables import as_numbers
 
 MISSING = "missing"
 

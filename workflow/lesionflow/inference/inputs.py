@@ -7,12 +7,13 @@ from pydantic import ValidationError
 
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.root import explain
-from lesionflow.data.index import build_index, inspect_files
-from lesionflow.data.joins import Clinical
-from lesionflow.data.listing import main_table
-from lesionflow.data.sheets import Table
 from lesionflow.errors import UserError
 from lesionflow.files import Json
+from lesionflow.images.index import build_index, inspect_files
+from lesionflow.images.listing import main_table, open_clinical
+from lesionflow.sheets.joins import Clinical
+from lesionflow.sheets.tables import SheetTable
+from lesionflow.sources import Sources
 
 
 def _hospital(model: Json, reading: Json) -> Hospital:
@@ -28,13 +29,16 @@ def _index(clinical: Clinical, threads: int) -> tuple[pd.DataFrame, Hospital]:
 
 def index_files(model: Json, reading: Json, threads: int) -> tuple[pd.DataFrame, Hospital]:
     """`reading` holds a hospital's config keys, with its `sheet` or `folder`."""
-    hospital = _hospital(model, reading)
+    hospital, sources = _hospital(model, reading), Sources()
     if hospital.sheet or hospital.maps("patient_id"):
-        return _index(Clinical(hospital), threads)
+        return _index(open_clinical(hospital, sources), threads)
     by_image = hospital.mapping({"patient_id": "image"})
     # Several views can only be joined through their DICOM headers. One view needs no joining.
     joins_views = len(model["views"]) > 1
-    return _index(Clinical(hospital if joins_views else by_image, main_table(by_image)), threads)
+    return _index(
+        Clinical(hospital if joins_views else by_image, main_table(by_image, sources), sources),
+        threads,
+    )
 
 
 def index_rows(model: Json, reading: Json, rows: pd.DataFrame) -> tuple[pd.DataFrame, Hospital]:
@@ -44,4 +48,7 @@ def index_rows(model: Json, reading: Json, rows: pd.DataFrame) -> tuple[pd.DataF
     hospital = _hospital(model, reading | source).mapping({"patient_id": id_column})
     text = rows.astype(str).fillna("").to_numpy()
     cells = pd.DataFrame(text, range(1, len(rows) + 1), dtype=str)
-    return _index(Clinical(hospital, Table(hospital, "the input", list(rows), cells)), threads=1)
+    return _index(
+        Clinical(hospital, SheetTable(hospital, "the input", list(rows), cells), Sources()),
+        threads=1,
+    )

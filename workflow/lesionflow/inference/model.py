@@ -10,14 +10,14 @@ import pandas as pd
 import torch
 
 from lesionflow.catalog import CASE, MODEL_FORMAT, probability_columns
+from lesionflow.cohorts.exclusions import handle_bad_images, used
+from lesionflow.cohorts.grouping import form_cases, keep_complete_cases, pick_exams, varies
+from lesionflow.cohorts.normalisation import build_cache
 from lesionflow.config.hospital import Hospital
-from lesionflow.config.stages import Geometry
-from lesionflow.data.decode import decode_hospital, has_lesion
-from lesionflow.data.exclusions import handle_bad_images, used
-from lesionflow.data.grouping import form_cases, keep_complete_cases, pick_exams, varies
-from lesionflow.data.normalisation import build_cache
+from lesionflow.config.jobs import Geometry
 from lesionflow.errors import UserError, refuse
 from lesionflow.files import file_hash, read_json, write_json, write_parquet
+from lesionflow.images.decode import decode_hospital, has_lesion
 from lesionflow.metrics import decide, scale_temperature
 from lesionflow.training.cases import Cases, Pixels
 from lesionflow.training.scoring import load_network, score

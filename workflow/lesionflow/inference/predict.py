@@ -11,7 +11,7 @@ from lesionflow.errors import UserError
 from lesionflow.files import Json, csv_text, write_text
 from lesionflow.inference.inputs import index_files, index_rows
 from lesionflow.inference.model import ExportedModel
-from lesionflow.training.device import keep_freed_memory
+from lesionflow.training.hardware import keep_freed_memory
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 

@@ -3,13 +3,14 @@
 import json
 from pathlib import Path
 
-from lesionflow.config.base import fold_header
+from lesionflow.config.base import plain_header
 from lesionflow.config.hospital import Sheet
 from lesionflow.config.recipes import DEFAULT_RECIPE
-from lesionflow.data.grids import readings
-from lesionflow.data.sheets import HEADER_SEARCH_ROWS, Table, open_table
-from lesionflow.data.text import one_spelling, read_view
 from lesionflow.errors import UserError
+from lesionflow.sheets.grids import readings
+from lesionflow.sheets.tables import HEADER_SEARCH_ROWS, SheetTable, open_table
+from lesionflow.sheets.text import one_spelling, read_view
+from lesionflow.sources import Sources
 
 SYNONYMS = {
     "patient_id": [
@@ -50,21 +51,23 @@ def _quoted(value: object) -> str:
 
 def _match(headers: list[str], words: list[str]) -> str | None:
     return next(
-        (header for word in words for header in headers if fold_header(header) == word), None
+        (header for word in words for header in headers if plain_header(header) == word), None
     )
 
 
-def _open(sheet: Path, encoding: str) -> Table:
-    rows = [row for _, grid in readings(sheet, None, encoding) for row in grid[:HEADER_SEARCH_ROWS]]
+def _open(sheet: Path, encoding: str) -> SheetTable:
+    sources = Sources()
+    grids = readings(sheet, sources.sheet(str(sheet)), None, encoding)
+    rows = [row for _, grid in grids for row in grid[:HEADER_SEARCH_ROWS]]
     for row in rows:
         if sum(map(bool, row)) > 1 and (patient := _match(row, SYNONYMS["patient_id"])):
             return open_table(
-                Sheet(sheet=str(sheet), encoding=encoding, columns={"patient_id": patient})
+                Sheet(sheet=str(sheet), encoding=encoding, columns={"patient_id": patient}), sources
             )
     raise UserError(f"No column of {sheet} looks like a patient id. Name that column `patient_id`.")
 
 
-def _target(table: Table, headers: list[str]) -> str:
+def _target(table: SheetTable, headers: list[str]) -> str:
     levels = {h: sorted(set(one_spelling(table.read([h])[h])) - {""}) for h in headers}
     if (til := _match(headers, ["til", "tils"])) and any(
         "%" in v or (v.isdigit() and int(v) > 1) for v in levels[til]

@@ -6,8 +6,7 @@ A part is a set of cohorts that is cached together: `development`, or `external.
 import json
 
 from lesionflow.catalog import UNKNOWN_DEVICE, architecture
-from lesionflow.config.root import Config
-from lesionflow.config.stages import (
+from lesionflow.config.jobs import (
     Cataloguing,
     Description,
     Eligibility,
@@ -16,6 +15,7 @@ from lesionflow.config.stages import (
     run_settings,
     source_columns,
 )
+from lesionflow.config.root import Config
 from lesionflow.files import Json
 from lesionflow.folders import fingerprint
 from lesionflow.pipeline.resources import network_megabytes, network_minutes
@@ -30,7 +30,7 @@ def folder(study: str) -> str:
 
 class Plan:
     def __init__(self, config: Config, survey: Json) -> None:
-        config.name_devices(survey["devices"])
+        config = config.with_devices(survey["devices"])
         self.config, self.survey = config, survey
         self.studies = config.all_studies()
         self.geometries = {(g := Geometry.of(study)).key: g for study in self.studies.values()}

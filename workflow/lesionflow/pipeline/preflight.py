@@ -10,23 +10,25 @@ from difflib import get_close_matches
 import pandas as pd
 
 from lesionflow.catalog import CASE
-from lesionflow.config.base import fold_header
+from lesionflow.cohorts.attributes import attributes, require_columns
+from lesionflow.cohorts.eligibility import UNCLAIMED, screen, settle
+from lesionflow.cohorts.exclusions import handle_bad_images, used
+from lesionflow.cohorts.parts import claimed_rows, require_development_classes, require_part_classes
+from lesionflow.cohorts.reads import call_rows, match_reads
+from lesionflow.cohorts.splitting import assign_cohorts
+from lesionflow.config.base import plain_header
 from lesionflow.config.hospital import IMAGE_COLUMNS
+from lesionflow.config.jobs import MARKER_COLUMNS, Cataloguing, Eligibility, Splitting
 from lesionflow.config.root import Config
-from lesionflow.config.stages import MARKER_COLUMNS, Cataloguing, Eligibility, Splitting
 from lesionflow.config.study import Study
-from lesionflow.data.attributes import attributes, require_columns
-from lesionflow.data.cohorts import claimed_rows, require_development_classes, require_part_classes
-from lesionflow.data.eligibility import UNCLAIMED, screen, settle
-from lesionflow.data.exclusions import handle_bad_images, used
-from lesionflow.data.index import NOT_AN_IMAGE, build_index
-from lesionflow.data.joins import Clinical
-from lesionflow.data.pictures import SUFFIXES, BadImage, read_picture
-from lesionflow.data.reads import call_rows, match_reads
-from lesionflow.data.splitting import assign_cohorts
 from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.files import Json
-from lesionflow.pipeline.devices import development_devices
+from lesionflow.images.index import NOT_AN_IMAGE, build_index
+from lesionflow.images.listing import open_clinical
+from lesionflow.images.pictures import SUFFIXES, BadImage, read_picture
+from lesionflow.pipeline.held_out import development_devices
+from lesionflow.sheets.joins import Clinical
+from lesionflow.sources import Sources
 
 MOST_FILES_DECODED = 500
 
@@ -61,7 +63,7 @@ def _refuse_misspelt_mappings(config: Config, name: str) -> None:
     """Nothing would read `case: Lesion`, and the study would run on other cases than were meant."""
     hospital, optional = config.hospitals[name], [*IMAGE_COLUMNS, "split", "ish"]
     named = [c for s in config.studies.values() for c in s.columns]
-    known = set(map(fold_header, [*optional, *MARKER_COLUMNS, *hospital.where, *named]))
+    known = set(map(plain_header, [*optional, *MARKER_COLUMNS, *hospital.where, *named]))
     refuse(
         "`columns` maps names that nothing reads",
         [
@@ -75,8 +77,8 @@ def _refuse_misspelt_mappings(config: Config, name: str) -> None:
 
 
 class Rehearsal:
-    def __init__(self, config: Config) -> None:
-        self.config, self.problems = config, Problems()
+    def __init__(self, config: Config, sources: Sources) -> None:
+        self.config, self.sources, self.problems = config, sources, Problems()
         self.sheets: dict[str, Clinical] = {}
         self.indexes: dict[str, pd.DataFrame] = {}
         in_use = dict.fromkeys(h for study in config.studies.values() for h in study.hospitals)
@@ -86,7 +88,7 @@ class Rehearsal:
                 continue
             with self.problems.gather(f"hospitals.{name}: "):
                 _refuse_misspelt_mappings(config, name)
-                self.sheets[name] = clinical = Clinical(hospital)
+                self.sheets[name] = clinical = open_clinical(hospital, sources)
                 for table in [clinical.main, *clinical.joined]:
                     table.read([column for column in table.source.columns if table.has(column)])
                 if not hospital.is_export:
@@ -107,10 +109,10 @@ class Rehearsal:
                     assessed[hospital] = images
         with self.problems.gather(f"studies.{name}: "):
             if study.readers and not self.config.hospitals[study.readers.hospital].synthetic:
-                call_rows(study.readers)
+                call_rows(study.readers, self.sources)
                 if study.readers.hospital in assessed:
                     cases = used(assessed[study.readers.hospital]).drop_duplicates(CASE)
-                    match_reads(study.readers, study.target, cases)
+                    match_reads(study.readers, self.sources, study.target, cases)
             for entry in study.external:
                 if entry.hospital in assessed:
                     images = claimed_rows([assessed[entry.hospital]], entry.name)
@@ -123,7 +125,7 @@ class Rehearsal:
                 )
             if set(study.hospitals) <= set(assessed):
                 everyone = used(pd.concat(assessed.values(), ignore_index=True))
-                attributes(everyone, Cataloguing.of(self.config, study))
+                attributes(everyone, Cataloguing.of(self.config, study), self.sources)
 
     def _assess(self, hospital: str, study: Study) -> pd.DataFrame | None:
         """The hospital's rows as the study will see them, or None if that depends on headers."""
@@ -151,19 +153,18 @@ class Rehearsal:
         if not study.split.like:
             settings = Splitting.of(self.config, study)
             images["unit"] = images["person"]
-            assign_cohorts(images, settings, None)
+            assign_cohorts(images, settings, self.sources, None)
             require_development_classes(images, settings)
 
 
-def rehearse(config: Config) -> Json:
+def rehearse(config: Config, sources: Sources) -> Json:
     """Raise every problem at once, or return each sheet's files and the devices to hold out."""
-    rehearsal, devices = Rehearsal(config), {}
+    rehearsal, devices = Rehearsal(config, sources), {}
     for name, study in config.studies.items():
         if study.cross_validation and study.cross_validation.hold_out == "device":
             with rehearsal.problems.gather(f"studies.{name}: "):
-                devices[name] = development_devices(config, study)
-    config.name_devices(devices)
-    for name, study in config.all_studies().items():
+                devices[name] = development_devices(config, study, sources)
+    for name, study in config.with_devices(devices).all_studies().items():
         rehearsal.check_study(name, study)
     rehearsal.problems.raise_any()
     return {"listed": rehearsal.listed_files(), "devices": devices}

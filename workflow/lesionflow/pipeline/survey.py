@@ -12,6 +12,7 @@ from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.files import Json, digest, file_hash, read_json, write_json
 from lesionflow.folders import fingerprint, walk
 from lesionflow.pipeline.code import PACKAGE, module_code
+from lesionflow.sources import Sources
 
 SURVEY = Path(".snakemake/lesionflow/survey.json")
 
@@ -97,7 +98,7 @@ def take_survey(config: Config) -> Json:
 
     problems, found = Problems(), {}
     with problems.gather():
-        found = rehearse(config)
+        found = rehearse(config, Sources())
     backbones = _timm_backbones(config)
     if backbones and backbones != survey.get("backbones"):
         with problems.gather():

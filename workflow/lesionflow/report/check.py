@@ -5,16 +5,17 @@ from pathlib import Path
 import pandas as pd
 
 from lesionflow.cache import WHITE, centre_crop
-from lesionflow.config.stages import Cataloguing
-from lesionflow.data.decode import DecodedImages
-from lesionflow.data.exclusions import used
-from lesionflow.data.joins import Clinical
-from lesionflow.data.subtypes import NAMES, read_markers
-from lesionflow.data.summary import exclusion_list, read_parts
+from lesionflow.cohorts.exclusions import used
+from lesionflow.cohorts.summary import exclusion_list, read_parts
+from lesionflow.config.jobs import Cataloguing
 from lesionflow.files import read_json, write_text
+from lesionflow.images.decode import DecodedImages
+from lesionflow.images.listing import open_clinical
 from lesionflow.report.html import picture_url, render
 from lesionflow.report.layout import Table, records
 from lesionflow.report.tables import counts
+from lesionflow.sheets.subtypes import NAMES, read_markers
+from lesionflow.sources import Sources
 
 SAMPLES_PER_GROUP, MOST_SAMPLES, MOST_PAIRS, MOST_LINES = 6, 240, 100, 500
 READINGS = {True: "positive or high", False: "negative or low", None: "undecided"}
@@ -37,10 +38,10 @@ def _label_readings(rows: pd.DataFrame) -> Table:
     )
 
 
-def _marker_readings(rows: pd.DataFrame, settings: Cataloguing) -> Table:
+def _marker_readings(rows: pd.DataFrame, settings: Cataloguing, sources: Sources) -> Table:
     lines = []
     for name, images in rows[rows["included"]].groupby("hospital"):
-        clinical = Clinical(settings.hospitals[name])
+        clinical = open_clinical(settings.hospitals[name], sources)
         if settings.uses_subtype and clinical.derives_subtype:
             table = clinical.marker_table(images)
             lines += [
@@ -99,6 +100,7 @@ def _sample_cards(images: pd.DataFrame, pictures: DecodedImages, size: int) -> l
 
 def write_check_page(
     settings: Cataloguing,
+    sources: Sources,
     name: str,
     image_size: int,
     rows: list[Path],
@@ -113,7 +115,7 @@ def write_check_page(
     tables = [
         *counts(findings),
         _label_readings(table),
-        _marker_readings(table, settings),
+        _marker_readings(table, settings, sources),
         _listed("Exclusions", exclusion_list(table)),
     ]
     html = render(

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from lesionflow.catalog import MODEL_FORMAT, architecture
-from lesionflow.config.stages import Description, Geometry
+from lesionflow.config.jobs import Description, Geometry
 from lesionflow.files import Json, atomic, read_json, write_json, write_text
 from lesionflow.report.html import render
 from lesionflow.report.wording import calls_note, cohort_name, estimate_text, overall, pick

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from lesionflow.catalog import architecture
-from lesionflow.config.stages import Description
+from lesionflow.config.jobs import Description
 from lesionflow.config.study import CROSS_VALIDATION, Study
 from lesionflow.files import Json, read_json, write_text
 from lesionflow.report.canvas import Album, Picture

@@ -14,7 +14,7 @@ from lesionflow.metrics import tuning_scores
 from lesionflow.models.network import Network
 from lesionflow.training.augmentation import augmented_input
 from lesionflow.training.cases import Cases, Pixels
-from lesionflow.training.device import avoid_slow_cpu_kernels, has_native_bfloat16, place
+from lesionflow.training.hardware import avoid_slow_cpu_kernels, has_native_bfloat16, place
 from lesionflow.training.optimiser import build_optimiser, learning_rate, set_rate
 from lesionflow.training.scoring import score
 

@@ -29,7 +29,7 @@ from lesionflow.files import (
 from lesionflow.models.factory import build
 from lesionflow.training.cases import Cases, Pixels
 from lesionflow.training.checkpoint import Checkpoint
-from lesionflow.training.device import describe, prepare
+from lesionflow.training.hardware import describe, prepare
 from lesionflow.training.loop import Trainer, first_kept_epoch
 from lesionflow.training.scoring import prediction_table, score
 

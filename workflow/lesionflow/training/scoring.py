@@ -14,7 +14,7 @@ from lesionflow.models.factory import build
 from lesionflow.models.network import Network
 from lesionflow.training.augmentation import plain_input
 from lesionflow.training.cases import Cases, Pixels
-from lesionflow.training.device import place, prepare
+from lesionflow.training.hardware import place, prepare
 
 
 def load_network(settings: Json, weights: Path, device: torch.device) -> Network:

@@ -13,28 +13,22 @@ from zipfile import BadZipFile
 from lesionflow.errors import UserError
 
 Grid = list[list[str]]
-LARGEST_SHEET_BYTES = 200 * 2**20
 
 
-def readings(path: Path, worksheet: str | None, encoding: str) -> Iterator[tuple[str, Grid]]:
+def readings(
+    path: Path, contents: bytes, worksheet: str | None, encoding: str
+) -> Iterator[tuple[str, Grid]]:
     """Each way to see the file as a table: by worksheet, named, or by delimiter, unnamed."""
-    if not path.is_file():
-        raise UserError(
-            f"The sheet {path} does not exist. Correct `sheet`; "
-            f"it is relative to the working directory, {Path.cwd()}."
-        )
-    if path.stat().st_size > LARGEST_SHEET_BYTES:
-        raise UserError(f"{path} is over the limit of 200 MB for a sheet. Remove unused columns.")
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise UserError(f"{path} is not in a supported format. Save it as .xlsx or CSV.")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        return _worksheets(path, worksheet)
-    return _delimited(path, encoding)
+        return _worksheets(path, contents, worksheet)
+    return _delimited(path, contents, encoding)
 
 
-def _delimited(path: Path, encoding: str) -> Iterator[tuple[str, Grid]]:
+def _delimited(path: Path, contents: bytes, encoding: str) -> Iterator[tuple[str, Grid]]:
     try:
-        text = path.read_bytes().decode(encoding).removeprefix("\ufeff")
+        text = contents.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         row = error.object[: error.start].count(b"\n") + 1
         raise UserError(
@@ -52,12 +46,12 @@ def _delimited(path: Path, encoding: str) -> Iterator[tuple[str, Grid]]:
         yield "", grid
 
 
-def _worksheets(path: Path, wanted: str | None) -> Iterator[tuple[str, Grid]]:
+def _worksheets(path: Path, contents: bytes, wanted: str | None) -> Iterator[tuple[str, Grid]]:
     import openpyxl  # a fifth of a second that CSV users need not wait
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            workbook = openpyxl.load_workbook(path, data_only=True)
+            workbook = openpyxl.load_workbook(io.BytesIO(contents), data_only=True)
     except (BadZipFile, KeyError, OSError) as error:
         raise UserError(
             f"{path} cannot be opened as a workbook. Save it as .xlsx, without a password."

@@ -62,7 +62,7 @@ def read_header(path: str) -> Json:
     """What a file says of itself, without decoding its pixels."""
     with _reading(path):
         if is_dicom(path):
-            from lesionflow.data.dicom import header
+            from lesionflow.images.dicom import header
 
             facts = header(path)
         else:
@@ -110,7 +110,7 @@ def read_picture(path: str, frame: str = "") -> tuple[Image.Image, float, int]:
     """The stored picture in Pillow's float mode, its value for white, and its orientation."""
     with _reading(path):
         if is_dicom(path):
-            from lesionflow.data.dicom import displayed, frame_count, read_dataset
+            from lesionflow.images.dicom import displayed, frame_count, read_dataset
 
             dataset = read_dataset(path)
             _refuse_huge(dataset.Columns, dataset.Rows)

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from lesionflow.catalog import CASE, MODALITY
+from lesionflow.cohorts.exclusions import exclude, used
 from lesionflow.config.hospital import Hospital
-from lesionflow.data.exclusions import exclude, used
 from lesionflow.errors import refuse
 
 

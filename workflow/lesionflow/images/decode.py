@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from lesionflow.cache import array_writer, read_rows
-from lesionflow.config.stages import Geometry
-from lesionflow.data.geometry import THUMBNAIL_SIZE, Decoded, decode_image
-from lesionflow.data.parallel import map_images
-from lesionflow.data.pictures import BadImage
+from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json, write_parquet
+from lesionflow.images.geometry import THUMBNAIL_SIZE, Decoded, decode_image
+from lesionflow.images.parallel import map_images
+from lesionflow.images.pictures import BadImage
 
 NEEDED = ["path", "frame", "region", "masks", "box", "box_format", "view", "bit_depth"]
 

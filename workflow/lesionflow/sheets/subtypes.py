@@ -6,9 +6,9 @@ import pandas as pd
 
 from lesionflow.config.recipes import SUBTYPES
 from lesionflow.config.target import Markers
-from lesionflow.data.percentages import RANGE, read_span, refuse_fractions
-from lesionflow.data.text import fold
 from lesionflow.errors import refuse
+from lesionflow.sheets.percentages import RANGE, read_span, refuse_fractions
+from lesionflow.sheets.text import plain
 
 LUMINAL_A, LUMINAL_B, HER2_ENRICHED, TRIPLE_NEGATIVE = SUBTYPES
 POSITIVE = dict.fromkeys(["positive", "pos", "+", "+ve", "yes"], True)
@@ -28,7 +28,7 @@ def _parts(text: str) -> list[str]:
     pieces = re.split(
         r"[()\[\];:]|,(?!\d)|(?<=%)\s*(?=[a-z+])(?!to)|(?<=[ve+])\s+(?=[<>\d])", text.lower()
     )
-    return [part for piece in pieces if (part := fold(piece))]
+    return [part for piece in pieces if (part := plain(piece))]
 
 
 def read_stain(text: str, words: dict[str, bool], cutoff: float, unit: str | None) -> Reading:

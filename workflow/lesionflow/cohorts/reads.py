@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from lesionflow.catalog import CASE
+from lesionflow.cohorts.grouping import name_cases
+from lesionflow.cohorts.labels import class_lookup
 from lesionflow.config.evaluation import Readers
 from lesionflow.config.target import Target
-from lesionflow.data.grouping import name_cases
-from lesionflow.data.joins import keyed_rows
-from lesionflow.data.labels import class_lookup
-from lesionflow.data.sheets import open_table
-from lesionflow.data.text import fold, one_spelling
-from lesionflow.data.variables import as_numbers
 from lesionflow.errors import UserError, refuse
+from lesionflow.sheets.joins import keyed_rows
+from lesionflow.sheets.tables import open_table
+from lesionflow.sheets.text import one_spelling, plain
+from lesionflow.sheets.variables import as_numbers
+from lesionflow.sources import Sources
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Reads:
     left_out: int
 
 
-def call_rows(settings: Readers) -> tuple[pd.DataFrame, list[str]]:
-    table = open_table(settings)
+def call_rows(settings: Readers, sources: Sources) -> tuple[pd.DataFrame, list[str]]:
+    table = open_table(settings, sources)
     if settings.calls:
         rows, keys = keyed_rows(table, settings.calls)
         rows = rows.melt(["patient_id", "side", "case_id", "row"], settings.calls, "reader", "call")
@@ -39,9 +40,9 @@ def call_rows(settings: Readers) -> tuple[pd.DataFrame, list[str]]:
     return rows[rows["call"] != ""], keys
 
 
-def match_reads(settings: Readers, target: Target, cases: pd.DataFrame) -> Reads:
+def match_reads(settings: Readers, sources: Sources, target: Target, cases: pd.DataFrame) -> Reads:
     """`cases` are those on which readers may be compared, with their `side`."""
-    rows, keys = call_rows(settings)
+    rows, keys = call_rows(settings, sources)
     cases = cases[cases["hospital"] == settings.hospital]
     has_own_ids = (cases["case_id"] != name_cases(cases.assign(case_id=""))).any()
     usable = {"patient_id": True, "side": cases["side"].any(), "case_id": has_own_ids}
@@ -60,10 +61,10 @@ def match_reads(settings: Readers, target: Target, cases: pd.DataFrame) -> Reads
         ],
         "Keep one call per reader and case, and add `side` or `case_id` for patients with several.",
     )
-    meanings = {fold(grade): rank for rank, grade in enumerate(settings.grades)} or {
+    meanings = {plain(grade): rank for rank, grade in enumerate(settings.grades)} or {
         value: target.names.index(name) for value, name in class_lookup(target).items()
     }
-    matched["value"] = matched["call"].map(lambda call: meanings.get(fold(call), np.nan))
+    matched["value"] = matched["call"].map(lambda call: meanings.get(plain(call), np.nan))
     refuse(
         f"{settings.sheet} has calls that are not among the study's classes or `grades`",
         [f"row {r.row}: {r.call!r}" for r in matched[matched["value"].isna()].itertuples()],

@@ -8,9 +8,9 @@ import pandas as pd
 
 from lesionflow.cache import WHITE, array_writer, normalise
 from lesionflow.catalog import MODALITY
-from lesionflow.data.decode import DecodedImages
 from lesionflow.errors import UserError
 from lesionflow.files import Json, read_json, write_json
+from lesionflow.images.decode import DecodedImages
 
 CHUNK = 128
 LEVELS = np.arange(WHITE + 1)

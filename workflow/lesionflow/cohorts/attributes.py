@@ -3,11 +3,13 @@
 import pandas as pd
 
 from lesionflow.catalog import CASE
-from lesionflow.config.stages import Cataloguing
-from lesionflow.data.joins import Clinical
-from lesionflow.data.text import one_spelling, read_number
-from lesionflow.data.variables import as_numbers
+from lesionflow.config.jobs import Cataloguing
 from lesionflow.errors import UserError, refuse
+from lesionflow.images.listing import open_clinical
+from lesionflow.sheets.joins import Clinical
+from lesionflow.sheets.text import one_spelling, read_number
+from lesionflow.sheets.variables import as_numbers
+from lesionflow.sources import Sources
 
 ATTRIBUTE = "attribute:"  # keeps users' column names apart from ours
 
@@ -30,10 +32,10 @@ def require_columns(sheets: list[Clinical], columns: list[str]) -> None:
             )
 
 
-def attributes(images: pd.DataFrame, settings: Cataloguing) -> pd.DataFrame:
+def attributes(images: pd.DataFrame, settings: Cataloguing, sources: Sources) -> pd.DataFrame:
     """Each case's subgroup and covariate values. A hospital that lacks a column leaves it empty."""
     sheets = {
-        name: Clinical(hospital)
+        name: open_clinical(hospital, sources)
         for name, hospital in settings.hospitals.items()
         if settings.columns
     }

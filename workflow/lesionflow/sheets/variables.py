@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from lesionflow.data.text import read_number
 from lesionflow.errors import refuse
+from lesionflow.sheets.text import read_number
 
 MOST_NUMERIC_LEVELS = 10
 

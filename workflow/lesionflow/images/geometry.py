@@ -13,9 +13,9 @@ from PIL import Image
 
 from lesionflow.cache import WHITE
 from lesionflow.catalog import MODALITY
-from lesionflow.config.stages import Geometry
-from lesionflow.data.pictures import BadImage, as_stored, read_mask, read_picture, upright
+from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json
+from lesionflow.images.pictures import BadImage, as_stored, read_mask, read_picture, upright
 
 THUMBNAIL_SIZE = 64
 DIM = "a 16-bit file that uses at most 14 bits; see `bit_depth`"

@@ -6,17 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesionflow.config.base import fold_header
+from lesionflow.config.base import plain_header
 from lesionflow.config.hospital import Sheet
-from lesionflow.data.grids import Grid, readings
-from lesionflow.data.text import is_among
 from lesionflow.errors import UserError, refuse
+from lesionflow.sheets.grids import Grid, readings
+from lesionflow.sheets.text import is_among
+from lesionflow.sources import Sources
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 HEADER_SEARCH_ROWS = 50
 
 
-class Table:
+class SheetTable:
     """A sheet's cells under their headers. The index is the row number that a user sees."""
 
     def __init__(self, source: Sheet, name: str, headers: list[str], cells: pd.DataFrame) -> None:
@@ -26,10 +27,10 @@ class Table:
         """A mapped column counts as present, so that a wrong mapping is reported."""
         if self.source.maps(column):
             return self.source.source_of(column) is not None
-        return fold_header(column) in map(fold_header, self.headers)
+        return plain_header(column) in map(plain_header, self.headers)
 
-    def mapped(self, columns: dict[str, str | None]) -> "Table":
-        return Table(self.source.mapping(columns), self.name, self.headers, self.cells)
+    def mapped(self, columns: dict[str, str | None]) -> "SheetTable":
+        return SheetTable(self.source.mapping(columns), self.name, self.headers, self.cells)
 
     def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
         """These columns and `row`. A missing value or absent optional column is empty text."""
@@ -39,7 +40,7 @@ class Table:
             [
                 f"{header!r}" + (f" (for `{column}`)" if header != column else "")
                 for column in present
-                for header in _sources(self.source, column)
+                for header in _headers_behind(self.source, column)
                 if not self._positions(header)
             ],
             f"Its columns are {list(filter(None, self.headers))}. "
@@ -54,8 +55,8 @@ class Table:
 
     def _positions(self, header: str) -> list[int]:
         exact = [i for i, name in enumerate(self.headers) if name == header]
-        folded = fold_header(header)
-        return exact or [i for i, name in enumerate(self.headers) if fold_header(name) == folded]
+        spelling = plain_header(header)
+        return exact or [i for i, name in enumerate(self.headers) if plain_header(name) == spelling]
 
     def _cells(self, header: str, keep_missing_words: bool) -> pd.Series:
         positions = self._positions(header)
@@ -82,21 +83,21 @@ class Table:
         return text.mask(incomplete, "")
 
 
-def _sources(source: Sheet, column: str) -> list[str]:
+def _headers_behind(source: Sheet, column: str) -> list[str]:
     pattern = source.source_of(column) or column
     return PLACEHOLDER.findall(pattern) or [pattern]
 
 
-def open_table(source: Sheet) -> Table:
+def open_table(source: Sheet, sources: Sources) -> SheetTable:
     """The header is the first row that names the patient id's column; rows above it are titles."""
-    path = Path(str(source.sheet))
-    id_headers = _sources(source, "patient_id")
-    wanted = {fold_header(header) for header in id_headers}
+    path, contents = Path(str(source.sheet)), sources.sheet(str(source.sheet))
+    id_headers = _headers_behind(source, "patient_id")
+    wanted = {plain_header(header) for header in id_headers}
     found: list[tuple[str, Grid, int]] = []
     widest: list[str] = []
-    for title, grid in readings(path, source.worksheet, source.encoding):
+    for title, grid in readings(path, contents, source.worksheet, source.encoding):
         for number, row in enumerate(grid[:HEADER_SEARCH_ROWS]):
-            if wanted <= set(map(fold_header, row)):
+            if wanted <= set(map(plain_header, row)):
                 found.append((title, grid, number))
                 break
             widest = max(widest, list(filter(None, row)), key=len)
@@ -120,11 +121,11 @@ def open_table(source: Sheet) -> Table:
             f"{path} has patients in each of {[title, *rivals]}. Choose one with `worksheet`, "
             "or put all rows in one."
         )
-    return Table(source, str(path), grid[number], _body(path, grid, number, bool(title)))
+    return SheetTable(source, str(path), grid[number], _body(path, grid, number, bool(title)))
 
 
 def _ids(grid: Grid, header_at: int, headers: set[str]) -> set[str]:
-    column = next(i for i, name in enumerate(grid[header_at]) if fold_header(name) in headers)
+    column = next(i for i, name in enumerate(grid[header_at]) if plain_header(name) in headers)
     return {cell for row in grid[header_at + 1 :] for cell in row[column : column + 1] if cell}
 
 

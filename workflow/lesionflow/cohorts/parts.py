@@ -12,16 +12,17 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from lesionflow.catalog import CASE, INTERNAL_COHORTS
-from lesionflow.config.stages import Eligibility, Splitting
-from lesionflow.data.decode import DecodedImages
-from lesionflow.data.duplicates import find_duplicates
-from lesionflow.data.eligibility import UNCLAIMED, assess
-from lesionflow.data.exclusions import exclude, exclusion_counts, require_classes, used
-from lesionflow.data.grouping import in_same_case
-from lesionflow.data.joins import Clinical
-from lesionflow.data.splitting import assign_cohorts
+from lesionflow.cohorts.eligibility import UNCLAIMED, assess
+from lesionflow.cohorts.exclusions import exclude, exclusion_counts, require_classes, used
+from lesionflow.cohorts.grouping import in_same_case
+from lesionflow.cohorts.splitting import assign_cohorts
+from lesionflow.config.jobs import Eligibility, Splitting
 from lesionflow.errors import Problems
 from lesionflow.files import write_parquet
+from lesionflow.images.decode import DecodedImages
+from lesionflow.images.duplicates import find_duplicates
+from lesionflow.images.listing import open_clinical
+from lesionflow.sources import Sources
 
 MEMBER_COLUMNS = [
     *CASE,
@@ -53,12 +54,16 @@ def require_part_classes(images: pd.DataFrame, cohort: str, classes: list[str]) 
 
 
 def _assess_all(
-    decoded: DecodedImages, settings: Eligibility, cohort: str, like: pd.DataFrame | None
+    decoded: DecodedImages,
+    settings: Eligibility,
+    sources: Sources,
+    cohort: str,
+    like: pd.DataFrame | None,
 ) -> pd.DataFrame:
     problems, tables = Problems(), []
     for name, hospital in settings.hospitals.items():
         with problems.gather():
-            tables.append(assess(decoded.table(name), Clinical(hospital), settings))
+            tables.append(assess(decoded.table(name), open_clinical(hospital, sources), settings))
     problems.raise_any()
     images = claimed_rows(tables, cohort)
     if like is not None:
@@ -103,12 +108,12 @@ def _write(images: pd.DataFrame, pairs: pd.DataFrame, folder: Path) -> None:
 
 
 def split_development(
-    settings: Splitting, decoded: list[Path], like: Path | None, folder: Path
+    settings: Splitting, sources: Sources, decoded: list[Path], like: Path | None, folder: Path
 ) -> None:
     """Split the development hospitals by patient, keeping duplicates together."""
     pictures = DecodedImages(decoded)
     model = pd.read_parquet(like) if like else None
-    images = _assess_all(pictures, settings.eligibility, UNCLAIMED, model)
+    images = _assess_all(pictures, settings.eligibility, sources, UNCLAIMED, model)
     eligible = used(images)
     pairs = _duplicate_pairs(eligible, pictures)
     images["unit"] = _components(images["person"], pairs["first_person"], pairs["second_person"])
@@ -120,7 +125,7 @@ def split_development(
     disputed = in_same_case(images, disputed.reindex(images.index, fill_value=False))
     exclude(images, disputed, "duplicate pictures with conflicting labels")
 
-    assign_cohorts(images, settings, model)
+    assign_cohorts(images, settings, sources, model)
     require_development_classes(images, settings)
     _write(images, pairs, folder)
 
@@ -136,6 +141,7 @@ def require_development_classes(images: pd.DataFrame, settings: Splitting) -> No
 
 def admit_external(
     settings: Eligibility,
+    sources: Sources,
     cohort: str,
     decoded: list[Path],
     earlier: list[Path],
@@ -144,7 +150,9 @@ def admit_external(
 ) -> None:
     """Form an external cohort, without the patients and pictures of the cohorts before it."""
     pictures = DecodedImages(decoded)
-    images = _assess_all(pictures, settings, cohort, pd.read_parquet(like) if like else None)
+    images = _assess_all(
+        pictures, settings, sources, cohort, pd.read_parquet(like) if like else None
+    )
     taken = pd.concat(map(pd.read_parquet, earlier))
     exclude(images, images["person"].isin(taken["person"]), "patient is in another cohort")
 

@@ -3,15 +3,15 @@
 import pandas as pd
 
 from lesionflow.catalog import CASE
-from lesionflow.config.stages import Eligibility
+from lesionflow.cohorts.exclusions import exclude, handle_bad_images, used
+from lesionflow.cohorts.grouping import form_cases, keep_complete_cases, pick_exams, varies
+from lesionflow.cohorts.labels import NOT_A_CLASS, read_labels
+from lesionflow.config.jobs import Eligibility
 from lesionflow.config.target import SUBTYPE
-from lesionflow.data.decode import has_lesion
-from lesionflow.data.exclusions import exclude, handle_bad_images, used
-from lesionflow.data.grouping import form_cases, keep_complete_cases, pick_exams, varies
-from lesionflow.data.joins import Clinical
-from lesionflow.data.labels import NOT_A_CLASS, read_labels
-from lesionflow.data.text import fold, is_among
 from lesionflow.errors import Problems, UserError, refuse
+from lesionflow.images.decode import has_lesion
+from lesionflow.sheets.joins import Clinical
+from lesionflow.sheets.text import is_among, plain
 
 UNCLAIMED = ""  # by any external cohort, and so left for development
 
@@ -33,7 +33,7 @@ def screen(
 
     other_class = unlabelled.str.startswith(NOT_A_CLASS)
     stated = used(
-        images.assign(label=images["label"].mask(other_class, images["raw_label"].map(fold)))
+        images.assign(label=images["label"].mask(other_class, images["raw_label"].map(plain)))
     )
     exclude(images, (unlabelled != "") & (images["row"] > 0), unlabelled)
     if settings.crop == "lesion":

@@ -11,16 +11,17 @@ from pathlib import Path
 import pandas as pd
 
 from lesionflow.catalog import UNKNOWN_DEVICE
+from lesionflow.cohorts.exclusions import exclude
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.target import SUBTYPE, Markers
-from lesionflow.data.exclusions import exclude
-from lesionflow.data.joins import Clinical, join_export
-from lesionflow.data.listing import exported_images, is_image, listed_images
-from lesionflow.data.parallel import map_images
-from lesionflow.data.pictures import BadImage, read_header
-from lesionflow.data.text import fold, one_spelling, read_side, read_view
 from lesionflow.errors import UserError
 from lesionflow.files import Json, file_hash, write_parquet
+from lesionflow.images.listing import exported_images, is_image, listed_images, open_clinical
+from lesionflow.images.parallel import map_images
+from lesionflow.images.pictures import BadImage, read_header
+from lesionflow.sheets.joins import Clinical, join_export
+from lesionflow.sheets.text import one_spelling, plain, read_side, read_view
+from lesionflow.sources import Sources
 
 Probe = Callable[[list[str]], Iterable[Json]]
 NOT_AN_IMAGE = "file is not a supported image"
@@ -53,7 +54,9 @@ def inspect_files(paths: list[str], threads: int) -> Iterable[Json]:
 def build_index(name: str, clinical: Clinical, probe: Probe) -> pd.DataFrame:
     hospital = clinical.hospital
     images = (
-        exported_images(hospital) if hospital.is_export else listed_images(hospital, clinical.main)
+        exported_images(hospital, clinical.sources)
+        if hospital.is_export
+        else listed_images(hospital, clinical.main)
     )
     if images["box"].any() and hospital.box_format is None:
         raise UserError(f"{hospital.sheet} has boxes. Set `box_format` to xywh or xyxy beside it.")
@@ -72,8 +75,8 @@ def build_index(name: str, clinical: Clinical, probe: Probe) -> pd.DataFrame:
     images["hospital"], images["box_format"] = name, hospital.box_format or ""
     images["bit_depth"] = hospital.bit_depth
     images["device"] = one_spelling(images["device"].replace("", UNKNOWN_DEVICE))
-    crops = {fold(device): list(crop) for device, crop in hospital.device_crops.items()}
-    fallback = {device: crops.get(fold(device), []) for device in images["device"].unique()}
+    crops = {plain(device): list(crop) for device, crop in hospital.device_crops.items()}
+    fallback = {device: crops.get(plain(device), []) for device in images["device"].unique()}
     images["region"] = [
         region or fallback[device]
         for region, device in zip(images["region"], images["device"], strict=True)
@@ -130,18 +133,24 @@ def _filled(images: pd.DataFrame) -> pd.DataFrame:
     return images
 
 
-def index_hospital(name: str, settings: Hospital, threads: int, images: Path) -> None:
+def index_hospital(
+    name: str, settings: Hospital, sources: Sources, threads: int, images: Path
+) -> None:
     """Read a hospital's sheet and file headers."""
-    index = build_index(name, Clinical(settings), partial(inspect_files, threads=threads))
+    index = build_index(
+        name, open_clinical(settings, sources), partial(inspect_files, threads=threads)
+    )
     write_parquet(images, index)
     print(f"Indexed {(index['excluded'] == '').sum()} images of {name}, from {len(index)} rows.")
 
 
-def describe_hospital(settings: Hospital, columns: list[str], images: Path, index: Path) -> None:
+def describe_hospital(
+    settings: Hospital, sources: Sources, columns: list[str], images: Path, index: Path
+) -> None:
     """Write the index for people to read, with the sheet's columns that studies use."""
     table = pd.read_parquet(images)
     table = table[table["included"] & (table["path"] != "")]
-    clinical = Clinical(settings)
+    clinical = open_clinical(settings, sources)
     names = ["patient_id", "case_id", "side", "view", "image", "device"]
     shown = table[[*names, "width", "height", "content_hash"]]
     used = {name: clinical.column(table, name, Markers()) for name in columns if clinical.has(name)}

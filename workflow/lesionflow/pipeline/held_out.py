@@ -1,17 +1,18 @@
 """Finds the devices for `hold_out: device`. Each is a study, so the plan cannot wait for a job."""
 
 from lesionflow.catalog import UNKNOWN_DEVICE
+from lesionflow.cohorts.eligibility import UNCLAIMED, assess
+from lesionflow.cohorts.exclusions import used
+from lesionflow.config.jobs import Eligibility
 from lesionflow.config.root import Config
-from lesionflow.config.stages import Eligibility
 from lesionflow.config.study import Study
-from lesionflow.data.eligibility import UNCLAIMED, assess
-from lesionflow.data.exclusions import used
-from lesionflow.data.index import build_index, inspect_header
-from lesionflow.data.joins import Clinical
 from lesionflow.errors import UserError
+from lesionflow.images.index import build_index, inspect_header
+from lesionflow.images.listing import open_clinical
+from lesionflow.sources import Sources
 
 
-def development_devices(config: Config, study: Study) -> list[str]:
+def development_devices(config: Config, study: Study, sources: Sources) -> list[str]:
     [name] = study.development
     hospital = config.hospitals[name]
     if hospital.synthetic:
@@ -19,7 +20,7 @@ def development_devices(config: Config, study: Study) -> list[str]:
             e.device for e in study.external if e.hospital == name
         }
     else:
-        clinical = Clinical(hospital)
+        clinical = open_clinical(hospital, sources)
         index = build_index(name, clinical, lambda paths: map(inspect_header, paths))
         images = used(assess(index, clinical, Eligibility.of(config, study, [name])))
         found = set(images["device"][images["claimed_by"] == UNCLAIMED]) - {UNKNOWN_DEVICE}

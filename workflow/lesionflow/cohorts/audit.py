@@ -5,16 +5,18 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from lesionflow.catalog import MODALITY
-from lesionflow.config.stages import Cataloguing
-from lesionflow.data.attributes import ATTRIBUTE
-from lesionflow.data.eligibility import UNCLAIMED
-from lesionflow.data.exclusions import used
-from lesionflow.data.geometry import DIM, TURNED
-from lesionflow.data.joins import Clinical, keyed_rows
-from lesionflow.data.labels import NOT_A_CLASS
-from lesionflow.data.variables import as_numbers
+from lesionflow.cohorts.attributes import ATTRIBUTE
+from lesionflow.cohorts.eligibility import UNCLAIMED
+from lesionflow.cohorts.exclusions import used
+from lesionflow.cohorts.labels import NOT_A_CLASS
+from lesionflow.config.jobs import Cataloguing
 from lesionflow.errors import refuse
 from lesionflow.files import Json
+from lesionflow.images.geometry import DIM, TURNED
+from lesionflow.images.listing import open_clinical
+from lesionflow.sheets.joins import Clinical, keyed_rows
+from lesionflow.sheets.variables import as_numbers
+from lesionflow.sources import Sources
 
 CONFOUNDING_P, CONFOUNDING_STRENGTH = 0.01, 0.2
 
@@ -68,12 +70,18 @@ def _unseen_levels(cases: pd.DataFrame, column: str) -> list[str]:
 
 
 def audit(
-    rows: pd.DataFrame, pairs: pd.DataFrame, cases: pd.DataFrame, settings: Cataloguing
+    rows: pd.DataFrame,
+    pairs: pd.DataFrame,
+    cases: pd.DataFrame,
+    settings: Cataloguing,
+    sources: Sources,
 ) -> Json:
     """The audit's findings, as counts and sentences that name no one."""
     images = used(rows)
     development = images[images["claimed_by"] == UNCLAIMED]
-    sheets = {name: Clinical(hospital) for name, hospital in settings.hospitals.items()}
+    sheets = {
+        name: open_clinical(hospital, sources) for name, hospital in settings.hospitals.items()
+    }
     warnings = _confounding(development, "device") + _confounding(development, "hospital")
     by_image = (images["patient_id"] == images["image"]).groupby(images["hospital"]).all()
     for name, hospital in images.groupby("hospital"):

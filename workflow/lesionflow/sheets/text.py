@@ -12,7 +12,7 @@ SIDES = {"l": "L", "left": "L", "lt": "L", "r": "R", "right": "R", "rt": "R"}
 ULTRASOUND_WORDS = ("ultrasound", "transverse", "longitudinal", "sagittal", "radial", "antiradial")
 
 
-def fold(label: str) -> str:
+def plain(label: str) -> str:
     """Case and spacing do not tell labels apart, but signs do: `HER2+` is not `HER2-`."""
     text = re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", label).casefold())
     text = re.sub(r"(?<=\w)-(?=[^\W\d])|(?<=\w)_|\s", "", text)
@@ -20,20 +20,20 @@ def fold(label: str) -> str:
 
 
 def is_among(values: pd.Series, wanted: list[str]) -> pd.Series:
-    folded = {fold(value) for value in wanted}
-    return values.isin([value for value in values.unique() if fold(value) in folded])
+    spellings = {plain(value) for value in wanted}
+    return values.isin([value for value in values.unique() if plain(value) in spellings])
 
 
 def one_spelling(values: pd.Series) -> pd.Series:
     """Give labels that differ only in case or spacing their most common spelling."""
     spellings: dict[str, str] = {}
     counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    return values.map({text: spellings.setdefault(fold(text), text) for text in counts.index})
+    return values.map({text: spellings.setdefault(plain(text), text) for text in counts.index})
 
 
 def read_number(text: str) -> float | None:
     """A number with a decimal point or comma, or None when the text is no number."""
-    text = fold(text).removesuffix("%")
+    text = plain(text).removesuffix("%")
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
         raise UserError(
             f"The comma in {text!r} may mark thousands or decimals. Write it without a comma."
@@ -44,7 +44,7 @@ def read_number(text: str) -> float | None:
 
 def read_side(text: str) -> str | None:
     """L or R, empty for a blank cell, and None for anything else."""
-    return SIDES.get(fold(text)) if text else ""
+    return SIDES.get(plain(text)) if text else ""
 
 
 def read_sides(table: pd.DataFrame, sheet: str | None) -> pd.Series:
@@ -59,9 +59,9 @@ def read_sides(table: pd.DataFrame, sheet: str | None) -> pd.Series:
 
 def read_view(text: str) -> tuple[str, str]:
     """The view, and the side where the text names one, as `LMLO` does."""
-    folded = fold(text)
-    if folded in ULTRASOUND_WORDS:
+    spelling = plain(text)
+    if spelling in ULTRASOUND_WORDS:
         return "US", ""
-    if match := re.fullmatch(rf"({'|'.join(SIDES)})?(mlo|cc|us)", folded):
+    if match := re.fullmatch(rf"({'|'.join(SIDES)})?(mlo|cc|us)", spelling):
         return match[2].upper(), SIDES.get(match[1], "")
     return text, ""

@@ -8,27 +8,32 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from lesionflow.config.hospital import IMAGE_COLUMNS, Hospital
-from lesionflow.data.pictures import SUFFIXES, is_dicom
-from lesionflow.data.sheets import Table, open_table
 from lesionflow.errors import UserError
-from lesionflow.folders import walk
+from lesionflow.images.pictures import SUFFIXES, is_dicom
+from lesionflow.sheets.joins import Clinical
+from lesionflow.sheets.tables import SheetTable, open_table
+from lesionflow.sources import Sources
 
 OPTIONAL_COLUMNS = IMAGE_COLUMNS[2:]
 
 
-def main_table(hospital: Hospital) -> Table:
-    return open_table(hospital) if hospital.sheet else _folder_table(hospital)
+def main_table(hospital: Hospital, sources: Sources) -> SheetTable:
+    return open_table(hospital, sources) if hospital.sheet else _folder_table(hospital, sources)
+
+
+def open_clinical(hospital: Hospital, sources: Sources) -> Clinical:
+    return Clinical(hospital, main_table(hospital, sources), sources)
 
 
 def is_image(path: str) -> bool:
     return path.lower().endswith((*SUFFIXES, ".dcm")) or (os.path.isfile(path) and is_dicom(path))
 
 
-def _folder_table(hospital: Hospital) -> Table:
+def _folder_table(hospital: Hospital, sources: Sources) -> SheetTable:
     """Class folders as a table. Each image is its own patient, unless something says otherwise."""
     root = str(hospital.folder)
     files, masks = [], defaultdict(list)
-    for file in walk(root):
+    for file in sources.listing(root):
         path = PurePosixPath(file)
         stem, is_mask, _ = path.stem.partition(hospital.mask_suffix)
         if is_mask:
@@ -55,7 +60,7 @@ def _folder_table(hospital: Hospital) -> Table:
     ]
     source = hospital if hospital.maps("patient_id") else hospital.mapping({"patient_id": "image"})
     cells = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=str)
-    return Table(source, root, ["image", "mask", "folder", "subfolder", "name"], cells)
+    return SheetTable(source, root, ["image", "mask", "folder", "subfolder", "name"], cells)
 
 
 def locate(base: str, typed: str) -> str:
@@ -74,7 +79,7 @@ def _locate_masks(base: str, typed: str) -> list[str]:
     return [locate(base, name) for name in [first, *others]]
 
 
-def listed_images(hospital: Hospital, table: Table) -> pd.DataFrame:
+def listed_images(hospital: Hospital, table: SheetTable) -> pd.DataFrame:
     """A row per image that the table names, with `path` and `masks` ready to open."""
     if hospital.views:
         per_view = [
@@ -97,9 +102,9 @@ def listed_images(hospital: Hospital, table: Table) -> pd.DataFrame:
     return images
 
 
-def exported_images(hospital: Hospital) -> pd.DataFrame:
+def exported_images(hospital: Hospital, sources: Sources) -> pd.DataFrame:
     root = str(hospital.folder)
-    files = [file for file in walk(root) if os.path.basename(file).upper() != "DICOMDIR"]
+    files = [file for file in sources.listing(root) if os.path.basename(file).upper() != "DICOMDIR"]
     if not any(is_image(os.path.join(root, file)) for file in files):
         raise UserError(f"There is no DICOM file under {root}. Correct `folder`.")
     images = pd.DataFrame({"image": files, "path": [os.path.join(root, file) for file in files]})

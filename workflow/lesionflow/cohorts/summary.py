@@ -5,12 +5,13 @@ from pathlib import Path
 import pandas as pd
 
 from lesionflow.catalog import CASE
-from lesionflow.config.stages import Cataloguing
-from lesionflow.data.attributes import attributes
-from lesionflow.data.audit import audit, refuse_mixed_depths
-from lesionflow.data.exclusions import used
-from lesionflow.data.privacy import pool_rare
+from lesionflow.cohorts.attributes import attributes
+from lesionflow.cohorts.audit import audit, refuse_mixed_depths
+from lesionflow.cohorts.exclusions import used
+from lesionflow.cohorts.privacy import pool_rare
+from lesionflow.config.jobs import Cataloguing
 from lesionflow.files import write_csv, write_json, write_parquet
+from lesionflow.sources import Sources
 
 
 def read_parts(row_files: list[Path], pair_files: list[Path]) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -54,7 +55,7 @@ def exclusion_list(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def summarise_cohorts(
-    settings: Cataloguing, rows: list[Path], duplicates: list[Path], folder: Path
+    settings: Cataloguing, sources: Sources, rows: list[Path], duplicates: list[Path], folder: Path
 ) -> None:
     """Write a study's cohorts, exclusions, equipment table and audit."""
     table, pairs = read_parts(rows, duplicates)
@@ -62,10 +63,10 @@ def summarise_cohorts(
     cases = images.drop_duplicates(CASE)
     refuse_mixed_depths(images)
     described = cases[[*CASE, "side", "unit", "label", "cohort"]].merge(
-        attributes(images, settings)
+        attributes(images, settings, sources)
     )
     devices = equipment(images, settings.classes)
-    findings = audit(table, pairs, described, settings)
+    findings = audit(table, pairs, described, settings, sources)
     write_parquet(folder / "cohorts.parquet", cases[[*CASE, "label", "cohort"]])
     write_csv(folder / "exclusions.csv", exclusion_list(table))
     write_csv(folder / "equipment.csv", devices)

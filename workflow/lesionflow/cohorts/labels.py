@@ -3,19 +3,19 @@
 import pandas as pd
 
 from lesionflow.config.target import Target
-from lesionflow.data.percentages import Span, read_span, refuse_fractions
-from lesionflow.data.text import fold, read_number
 from lesionflow.errors import UserError
+from lesionflow.sheets.percentages import Span, read_span, refuse_fractions
+from lesionflow.sheets.text import plain, read_number
 
 NOT_A_CLASS = "label not among the classes"
 
 
 def class_lookup(target: Target) -> dict[str, str]:
-    """The class of each folded value. A class's own name always means that class."""
+    """The class of each plain value. A class's own name always means that class."""
     lookup: dict[str, str] = {}
     for name, values in target.classes.items():
         for value in [name, *values]:
-            if lookup.setdefault(fold(value), name) != name:
+            if lookup.setdefault(plain(value), name) != name:
                 raise UserError(f"`target.classes` puts {value!r} in two classes. Remove one.")
     return lookup
 
@@ -38,8 +38,8 @@ def _read_label(text: str, target: Target, lookup: dict[str, str]) -> tuple[str,
         if high is None:
             return "", f"range straddles the cut-off: {text!r}"
         return target.names[high], ""
-    if fold(text) in lookup:
-        return lookup[fold(text)], ""
+    if plain(text) in lookup:
+        return lookup[plain(text)], ""
     return "", f"{NOT_A_CLASS}: {text!r}"
 
 

@@ -3,25 +3,25 @@
 import pandas as pd
 
 from lesionflow.config.hospital import Hospital
-from lesionflow.config.stages import MARKER_COLUMNS
+from lesionflow.config.jobs import MARKER_COLUMNS
 from lesionflow.config.target import SUBTYPE, Markers
-from lesionflow.data.listing import main_table
-from lesionflow.data.sheets import Table, open_table
-from lesionflow.data.subtypes import derive_subtypes
-from lesionflow.data.text import fold, is_among, read_sides
 from lesionflow.errors import UserError, refuse
+from lesionflow.sheets.subtypes import derive_subtypes
+from lesionflow.sheets.tables import SheetTable, open_table
+from lesionflow.sheets.text import is_among, plain, read_sides
+from lesionflow.sources import Sources
 
 INDEXED_COLUMNS = ("hospital", "patient_id", "case_id", "side", "view", "device", "image")
 
 
-def keyed_rows(table: Table, columns: list[str]) -> tuple[pd.DataFrame, list[str]]:
+def keyed_rows(table: SheetTable, columns: list[str]) -> tuple[pd.DataFrame, list[str]]:
     """The table's rows, and the columns that say whose each row is."""
     rows = table.read(["patient_id", *columns], ["side", "case_id"])
     rows["side"] = read_sides(rows, table.name)
     return rows, ["patient_id", *(key for key in ("side", "case_id") if rows[key].any())]
 
 
-def join_export(images: pd.DataFrame, table: Table, hospital: Hospital) -> pd.DataFrame:
+def join_export(images: pd.DataFrame, table: SheetTable, hospital: Hospital) -> pd.DataFrame:
     """Give each exported file its clinical row, and add the rows that have no file."""
     rows, keys = keyed_rows(table, [])
     keys = [key for key in keys if key != "case_id"]
@@ -52,10 +52,9 @@ def join_export(images: pd.DataFrame, table: Table, hospital: Hospital) -> pd.Da
 class Clinical:
     """A hospital's sheets, from which any column can be laid beside its images."""
 
-    def __init__(self, hospital: Hospital, main: Table | None = None) -> None:
-        self.hospital = hospital
-        self.main = main or main_table(hospital)
-        self.joined = [open_table(source) for source in hospital.join]
+    def __init__(self, hospital: Hospital, main: SheetTable, sources: Sources) -> None:
+        self.hospital, self.main, self.sources = hospital, main, sources
+        self.joined = [open_table(source, sources) for source in hospital.join]
 
     def has(self, column: str) -> bool:
         return any(table.has(column) for table in [self.main, *self.joined])
@@ -76,7 +75,7 @@ class Clinical:
             return self.subtypes(images, markers)[0]
         first, *others = (self._values(table, images, name) for table in self.holders(name))
         for other in others:
-            if ((first.map(fold) != other.map(fold)) & (first != "") & (other != "")).any():
+            if ((first.map(plain) != other.map(plain)) & (first != "") & (other != "")).any():
                 raise UserError(
                     f"{' and '.join(table.name for table in self.holders(name))} give different "
                     f"values of `{name}`. Set `columns: {{{name}: null}}` for the one to ignore."
@@ -84,12 +83,12 @@ class Clinical:
             first = first.mask(first == "", other)
         return first
 
-    def holders(self, name: str) -> list[Table]:
+    def holders(self, name: str) -> list[SheetTable]:
         """The sheets to read a column from. One that maps it comes before one that only has it."""
         having = [table for table in [self.main, *self.joined] if table.has(name)]
         return [table for table in having if table.source.maps(name)] or having or [self.main]
 
-    def _values(self, owner: Table, images: pd.DataFrame, name: str) -> pd.Series:
+    def _values(self, owner: SheetTable, images: pd.DataFrame, name: str) -> pd.Series:
         if owner is self.main:
             values = self.main.read([name])
             by_row = dict(zip(values["row"], values[name], strict=True))
@@ -142,7 +141,7 @@ class Clinical:
 
     @staticmethod
     def _joinable(
-        table: Table, images: pd.DataFrame, columns: list[str]
+        table: SheetTable, images: pd.DataFrame, columns: list[str]
     ) -> tuple[pd.DataFrame, list[str]]:
         rows, keys = keyed_rows(table, columns)
         return rows, [key for key in keys if key == "patient_id" or images[key].any()]

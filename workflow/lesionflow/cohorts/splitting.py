@@ -1,19 +1,20 @@
 """Assigns development patients to train, validation and test."""
 
 import hashlib
-from pathlib import Path
+import io
 
 import numpy as np
 import pandas as pd
 
 from lesionflow.catalog import INTERNAL_COHORTS
-from lesionflow.config.stages import Splitting
+from lesionflow.cohorts.exclusions import exclude, used
+from lesionflow.cohorts.grouping import varies
+from lesionflow.cohorts.reads import call_rows
+from lesionflow.config.jobs import Splitting
 from lesionflow.config.study import Split
-from lesionflow.data.exclusions import exclude, used
-from lesionflow.data.grouping import varies
-from lesionflow.data.reads import call_rows
-from lesionflow.data.text import fold
 from lesionflow.errors import UserError, refuse
+from lesionflow.sheets.text import plain
+from lesionflow.sources import Sources
 
 SPELLINGS = {name: name for name in INTERNAL_COHORTS} | {
     "training": "train",
@@ -24,9 +25,11 @@ SPELLINGS = {name: name for name in INTERNAL_COHORTS} | {
 PATIENT = ["hospital", "patient_id"]
 
 
-def assign_cohorts(images: pd.DataFrame, settings: Splitting, like: pd.DataFrame | None) -> None:
+def assign_cohorts(
+    images: pd.DataFrame, settings: Splitting, sources: Sources, like: pd.DataFrame | None
+) -> None:
     """Add `cohort`. All rows of a `unit`, a patient with any duplicates, share one."""
-    fixed = _fixed_cohorts(images, settings, like)
+    fixed = _fixed_cohorts(images, settings, sources, like)
     # Where duplicates were given different cohorts, the earliest cohort keeps them.
     rank = fixed.map({name: position for position, name in enumerate(INTERNAL_COHORTS)})
     earliest = rank.where(images["excluded"] == "").groupby(images["unit"]).transform("min")
@@ -34,7 +37,7 @@ def assign_cohorts(images: pd.DataFrame, settings: Splitting, like: pd.DataFrame
 
     rows = used(images).assign(cohort=earliest.map(dict(enumerate(INTERNAL_COHORTS))))
     units = _ordered_units(rows, settings.split.seed)
-    units = _hold_read_patients(units, rows, settings, is_fixed=like is not None)
+    units = _hold_read_patients(units, rows, settings, sources, is_fixed=like is not None)
     if settings.fold:
         number, count = settings.fold
         units.loc[np.arange(len(units)) % count == number, "cohort"] = "test"
@@ -52,15 +55,17 @@ def _cohorts_of(images: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
 
 
 def _fixed_cohorts(
-    images: pd.DataFrame, settings: Splitting, like: pd.DataFrame | None
+    images: pd.DataFrame, settings: Splitting, sources: Sources, like: pd.DataFrame | None
 ) -> pd.Series:
     """The cohorts that another study, a frozen split or the sheet has already decided."""
     if like is not None:
         return _cohorts_of(images, like)
     if settings.split.frozen:
         try:
-            frozen = pd.read_parquet(Path(settings.split.frozen), columns=[*PATIENT, "cohort"])
-        except (OSError, ValueError) as error:
+            frozen = pd.read_parquet(
+                io.BytesIO(sources.sheet(settings.split.frozen)), columns=[*PATIENT, "cohort"]
+            )
+        except (UserError, OSError, ValueError) as error:
             raise UserError(
                 f"`split.frozen`: {settings.split.frozen} cannot be read. "
                 "It must be a copy of a study's cohorts.parquet."
@@ -68,7 +73,7 @@ def _fixed_cohorts(
         return _cohorts_of(images, frozen)
     if settings.fold:
         return pd.Series(np.nan, images.index, str)
-    stated = images["split"].map(lambda text: SPELLINGS.get(fold(text), "")).astype(str)
+    stated = images["split"].map(lambda text: SPELLINGS.get(plain(text), "")).astype(str)
     rows = used(images.assign(stated=stated))
     expected = (rows["split"] != "").groupby(rows["hospital"]).transform("any")
     refuse(
@@ -101,11 +106,11 @@ def _ordered_units(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
 
 
 def _hold_read_patients(
-    units: pd.DataFrame, rows: pd.DataFrame, settings: Splitting, is_fixed: bool
+    units: pd.DataFrame, rows: pd.DataFrame, settings: Splitting, sources: Sources, is_fixed: bool
 ) -> pd.DataFrame:
     if settings.readers is None:
         return units
-    names = call_rows(settings.readers)[0]["patient_id"]
+    names = call_rows(settings.readers, sources)[0]["patient_id"]
     read = rows[(rows["hospital"] == settings.readers.hospital) & rows["patient_id"].isin(names)]
     misplaced = read[read["cohort"].isin(["train", "validation"])]
     source = (

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from lesionflow.data.text import NUMBER, fold
 from lesionflow.errors import refuse
+from lesionflow.sheets.text import NUMBER, plain
 
 JUST = 1e-9
 VALUE = rf"{NUMBER}(?:e[-+]?\d+)?"
@@ -31,7 +31,7 @@ class Span:
 
 
 def read_span(text: str, unit: str | None) -> Span | None:
-    if not (match := RANGE.fullmatch(fold(text))):
+    if not (match := RANGE.fullmatch(plain(text))):
         return None
     scale = 100 if unit == "fraction" and not match["percent"] else 1
     low, high = (
@@ -52,7 +52,7 @@ def read_span(text: str, unit: str | None) -> Span | None:
 
 def bare_numbers(values: pd.Series) -> pd.Series:
     """The cells that hold a number with no percent sign."""
-    matches = {text: RANGE.fullmatch(fold(text)) for text in values.unique()}
+    matches = {text: RANGE.fullmatch(plain(text)) for text in values.unique()}
     numbers = {
         text: float((match["high"] or match["low"]).replace(",", "."))
         for text, match in matches.items()

@@ -1,0 +1,1 @@
+"""From indexed images to labelled cases, their cohorts and their caches."""

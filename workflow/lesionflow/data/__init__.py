@@ -1,1 +1,0 @@
-"""From sheets and image files to cohorts and caches."""

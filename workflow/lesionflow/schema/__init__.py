@@ -1,0 +1,1 @@
+"""What crosses from one package to another: columns, reasons and typed results."""
