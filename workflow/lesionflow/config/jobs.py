@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from lesionflow.catalog import MODALITY
 from lesionflow.config.base import Criteria, Settings, View
-from lesionflow.config.evaluation import Readers
+from lesionflow.config.evaluation import Evaluation, Readers
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.root import Config
 from lesionflow.config.study import External, Fold, Split, Study
@@ -114,6 +114,23 @@ class Cataloguing(Settings):
             covariates=study.covariates,
             target_columns=source_columns([study.target.column]),
             uses_subtype=SUBTYPE in study.columns,
+        )
+
+
+class Tuning(Settings):
+    """What is fitted on development cohorts. It names no other hospital."""
+
+    cataloguing: Cataloguing
+    evaluation: Evaluation
+    primary: str | None
+
+    @classmethod
+    def of(cls, config: Config, study: Study) -> Self:
+        sealed = study.model_copy(update={"external": [], "subgroups": []})
+        return cls(
+            cataloguing=Cataloguing.of(config, sealed),
+            evaluation=study.evaluation,
+            primary=study.primary,
         )
 
 

@@ -1,0 +1,44 @@
+"""The record of one training run: `progress.json` while it trains, and `run.json` once done."""
+
+from typing import Literal, NotRequired, TypedDict
+
+from lesionflow.files import Json
+
+Status = Literal["RUNNING", "FAILED", "FINISHED"]
+Epoch = dict[str, float]
+
+
+class RunSettings(TypedDict):
+    """`training` holds the config's keys as plain data, as a GPU machine may lack pydantic."""
+
+    model: str
+    seed: int
+    views: list[str]
+    classes: list[str]
+    training: Json
+
+
+class RunStart(TypedDict):
+    key: str  # the run's identity
+    family: str  # the same, less the seed
+    settings: RunSettings
+    fingerprints: dict[str, str]
+    versions: dict[str, str]
+    statistics: dict[str, dict[str, float]]
+    started: float
+    first_kept_epoch: int
+    history: list[Epoch]
+    hardware: str
+    precision: str
+
+
+class Run(RunStart):
+    epoch: int
+    score: float
+    weights: str
+    finished: float
+
+
+class Progress(RunStart):
+    status: Status
+    abandoned: NotRequired[bool]  # the study has since finished without this run
