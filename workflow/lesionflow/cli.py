@@ -14,24 +14,26 @@ from typing import Annotated, Any, get_args, get_origin
 
 from lesionflow import __version__
 from lesionflow.errors import UserError
-from lesionflow.sources import Sources
-from lesionflow.stages import STAGES, USER_COMMANDS
 
+# By name, so that nothing is imported until it is needed.
+COMMANDS = {
+    "init": "lesionflow.pipeline.scaffold:init",
+    "predict": "lesionflow.inference.predict:predict",
+    "ui": "lesionflow.tracking.ui:open_ui",
+    "versions": "lesionflow.pipeline.history:versions",
+    "job": "lesionflow.pipeline.runner:run_job",
+    "check-backbones": "lesionflow.models.hub:check_backbones",
+}
 USAGE = """commands:
   init FOLDER           write a new study folder
   predict MODEL INPUT   score new images with an exported model
   ui                    browse the runs in MLflow
+  versions [STUDY]      list a study's finished results, or delete one
 
 Studies run through `snakemake`, whose rules call the other subcommands."""
 
 
 def _conversion(kind: Any) -> dict[str, Any]:
-    if hasattr(kind, "model_validate_json"):
-        return {"type": kind.model_validate_json}
-    if kind is Sources:
-        return {"type": lambda _: Sources()}
-    if kind == list[Path]:
-        return {"type": Path, "nargs": "*"}
     if type(None) in get_args(kind):
         return _conversion(get_args(kind)[0]) | {"nargs": "?"}
     return {"type": kind if kind in (Path, str, int, float) else json.loads}
@@ -62,14 +64,13 @@ def main(argv: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="lesionflow", epilog=USAGE, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    commands = USER_COMMANDS | STAGES
     parser.add_argument("--version", action="version", version=__version__)
-    parser.add_argument("command", choices=commands, metavar="command")
+    parser.add_argument("command", choices=COMMANDS, metavar="command")
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see lesionflow COMMAND --help")
     given = parser.parse_args(argv)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
-        _parse(given.command, resolve_name(commands[given.command]), given.arguments)()
+        _parse(given.command, resolve_name(COMMANDS[given.command]), given.arguments)()
     except UserError as error:
         message = str(error)
     except KeyboardInterrupt:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,3 +71,22 @@ def digest(*values: Any) -> str:
 def file_hash(path: Path | str) -> str:
     with open(path, "rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def link(source: Path, target: Path) -> None:
+    """Give a file a second name, which takes no more disk where the disk has hard links."""
+    with atomic(target) as partial:
+        partial.unlink(missing_ok=True)
+        try:
+            os.link(source, partial)
+        except OSError:
+            shutil.copyfile(source, partial)
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> Json:
+    """Nested mappings as one, with keys such as `training.epochs`."""
+    flat = {}
+    for key, value in nested.items():
+        name = prefix + key
+        flat |= flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat

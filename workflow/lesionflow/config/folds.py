@@ -19,7 +19,7 @@ def siblings(name: str, study: Study) -> dict[str, Fold]:
                 "development": [other for other in study.development if other != hospital],
                 "external": [*sealed, {"name": rotation.scored_cohort, "hospital": hospital}],
             }
-            for hospital in study.development
+            for hospital in study.held_out_in_turn
         ]
     else:
         source = {"name": rotation.scored_cohort, "hospital": study.development[0]}

@@ -10,6 +10,7 @@ from lesionflow.config.root import Config
 from lesionflow.config.study import External, Fold, Split, Study
 from lesionflow.config.target import SUBTYPE, Markers, Target
 from lesionflow.files import Json
+from lesionflow.schema.runs import RunSettings
 
 MARKER_COLUMNS = ["er", "pr", "her2", "ish", "ki67"]
 
@@ -148,7 +149,7 @@ class Description(Settings):
         return cls(name=name, study=plain, synthetic=synthetic)
 
 
-def run_settings(study: Study, model: str, seed: int) -> Json:
+def run_settings(study: Study, model: str, seed: int) -> RunSettings:
     return {
         "model": model,
         "seed": seed,

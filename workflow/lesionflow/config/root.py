@@ -90,6 +90,10 @@ class Config(Settings):
         }
         return self.model_copy(update={"studies": self.studies | named})
 
+    @property
+    def hospitals_in_use(self) -> list[str]:
+        return list(dict.fromkeys(h for study in self.studies.values() for h in study.hospitals))
+
     def all_studies(self) -> dict[str, Study]:
         """The configured studies and their cross-validation siblings."""
         studies = dict(self.studies)

@@ -149,6 +149,11 @@ class Study(Settings):
         return list(dict.fromkeys([*self.development, *(e.hospital for e in self.external)]))
 
     @property
+    def sheets(self) -> list[str]:
+        """The files that it reads beside its hospitals' own."""
+        return [name for name in (self.split.frozen, self.readers and self.readers.sheet) if name]
+
+    @property
     def held_out_in_turn(self) -> list[str]:
         """The hospitals or devices. `device` has none until the data have been surveyed."""
         named = self.cross_validation and self.cross_validation.hold_out

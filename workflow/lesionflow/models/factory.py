@@ -12,6 +12,7 @@ from lesionflow.files import Json
 from lesionflow.models.classifier import Classifier
 from lesionflow.models.fusion import FusionNetwork
 from lesionflow.models.network import Network
+from lesionflow.schema.runs import RunSettings
 
 
 def build_trunk(backbone: str, image_size: int, pretrained: Path | None) -> Any:
@@ -36,7 +37,7 @@ def build_trunk(backbone: str, image_size: int, pretrained: Path | None) -> Any:
     return trunk
 
 
-def build(settings: Json, pretrained: Path | None = None) -> Network:
+def build(settings: RunSettings, pretrained: Path | None = None) -> Network:
     """A network for `model`, `views`, `classes` and `training.image_size`."""
     design = architecture(settings["model"])
     views, class_count = settings["views"], len(settings["classes"])

@@ -5,6 +5,7 @@ import math
 from lesionflow.catalog import architecture
 from lesionflow.config.root import Compute
 from lesionflow.config.study import Study
+from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
 
 START_UP_MINUTES = 10
 GFLOPS_PER_MINUTE = {"gpu": 60_000, "cpu": 2_400}
@@ -27,18 +28,25 @@ def _processor(compute: Compute) -> str:
     return "gpu" if compute.gpus and compute.device != "cpu" else "cpu"
 
 
-def network_minutes(
-    study: Study, model: str, compute: Compute, image_passes: int, attempt: int
-) -> int:
-    minutes = image_passes * _work_per_view(study, model) / GFLOPS_PER_MINUTE[_processor(compute)]
-    return _time_limit(minutes, attempt)
+def _images(plan: Plan, study: str, cohort: str | None) -> int:
+    return plan.file_count(plan.hospitals(study, [EXTERNAL + cohort if cohort else DEVELOPMENT]))
 
 
-def network_megabytes(study: Study, model: str, compute: Compute, images: int, attempt: int) -> int:
-    cache = min(images * study.training.stored_size**2 * 2 / 1e6, 1100)
+def network_minutes(plan: Plan, attempt: int, study: str, model: str, cohort: str | None) -> int:
+    """For training, or for scoring an external `cohort`."""
+    settings = plan.studies[study]
+    passes = _images(plan, study, cohort) * (2 if cohort else 3 * settings.training.epochs)
+    speed = GFLOPS_PER_MINUTE[_processor(plan.config.compute)]
+    return _time_limit(passes * _work_per_view(settings, model) / speed, attempt)
+
+
+def network_megabytes(plan: Plan, attempt: int, study: str, model: str, cohort: str | None) -> int:
+    settings, on_cpu = plan.studies[study], _processor(plan.config.compute) == "cpu"
+    cache = min(_images(plan, study, cohort) * settings.training.stored_size**2 * 2 / 1e6, 1100)
     state = 1500 * (2 if architecture(model).fusion else 1)
-    activations = 15 * _work_per_view(study, model) * study.training.batch_size * len(study.views)
-    return _doubled(2500 + cache + state + activations * (_processor(compute) == "cpu"), attempt)
+    pictures = settings.training.batch_size * len(settings.views)
+    activations = 15 * _work_per_view(settings, model) * pictures
+    return _doubled(2500 + cache + state + activations * on_cpu, attempt)
 
 
 def reading_minutes(files: int, attempt: int) -> int:

@@ -1,20 +1,35 @@
-"""The state of the user's files, taken before each run. Slow checks rerun only when it changes."""
+"""The state of the user's files at the start of a call. Slow checks rerun only when it changes."""
 
+import hashlib
 import json
 import os
 import subprocess
 import sys
-from pathlib import Path
+from typing import TypedDict
 
 from lesionflow.catalog import TIMM_PREFIX, architecture
-from lesionflow.config.root import Config
+from lesionflow.config.root import SYNTHETIC, Config
 from lesionflow.errors import Problems, UserError, refuse
-from lesionflow.files import Json, digest, file_hash, read_json, write_json
-from lesionflow.folders import fingerprint, walk
-from lesionflow.pipeline.code import PACKAGE, module_code
+from lesionflow.files import digest, read_json
+from lesionflow.folders import RESULTS, fingerprint
+from lesionflow.pipeline.code import PACKAGE, behaviour
 from lesionflow.sources import Sources
 
-SURVEY = Path(".snakemake/lesionflow/survey.json")
+SURVEY = RESULTS / "survey.json"
+
+
+class Files(TypedDict):
+    state: str
+    count: int
+
+
+class Survey(TypedDict):
+    checked: str  # a hash of the config, the sheets and the checks
+    sources: dict[str, str]  # a hash of each sheet and folder listing
+    listed: dict[str, list[str]]  # the files that each hospital's sheet names
+    files: dict[str, Files]
+    devices: dict[str, list[str]]  # for `hold_out: device`
+    backbones: dict[str, bool]
 
 
 def launcher(python: str = sys.executable) -> list[str]:
@@ -30,85 +45,82 @@ def needed_backbones(config: Config) -> list[str]:
     return sorted({architecture(model).backbone for study in studies for model in study.models})
 
 
-def content_state(paths: list[str | None]) -> str:
-    """By content, so that saving a sheet unchanged reruns nothing."""
-    return digest([file_hash(path) if os.path.isfile(path) else None for path in paths if path])
+def _read_sources(config: Config, sources: Sources, problems: Problems) -> dict[str, str]:
+    made = tuple(f"{SYNTHETIC}/{name}/" for name, h in config.hospitals.items() if h.synthetic)
+    sheets = {f"studies.{name}: ": study.sheets for name, study in config.studies.items()}
+    for name in config.hospitals_in_use:
+        sheets[f"hospitals.{name}: "] = config.hospitals[name].sheets
+        if folder := config.hospitals[name].folder:
+            with problems.gather(f"hospitals.{name}: "):
+                sources.listing(folder)
+    for place, names in sheets.items():
+        with problems.gather(place):
+            for name in names:
+                if not os.path.normpath(name).startswith(made):
+                    sources.sheet(name)
+    return {name: hashlib.sha256(data).hexdigest() for name, data in sources.contents.items()}
 
 
-def last_survey() -> Json:
-    return (
-        dict(read_json(SURVEY))
-        if SURVEY.exists()
-        else {"listed": {}, "devices": {}, "hospitals": {}}
-    )
-
-
-def _hospital_states(config: Config, listed: dict[str, list[str]]) -> Json:
-    states, problems = {}, Problems()
-    for name in {hospital for study in config.studies.values() for hospital in study.hospitals}:
+def _files(config: Config, sources: Sources, listed: dict[str, list[str]]) -> dict[str, Files]:
+    states = {}
+    for name in config.hospitals_in_use:
         hospital = config.hospitals[name]
-        if hospital.synthetic:
-            states[name] = {
-                "state": "",
-                "files": hospital.synthetic.patients * len(hospital.synthetic.views),
-            }
+        if phantoms := hospital.synthetic:
+            states[name] = Files(state="", count=phantoms.patients * len(phantoms.views))
             continue
-        with problems.gather(f"hospitals.{name}: "):
-            root = hospital.folder
-            found = (
-                [os.path.normpath(os.path.join(root, file)) for file in walk(root)] if root else []
-            )
-            files = list(dict.fromkeys([*found, *listed.get(name, [])]))
-            states[name] = {
-                "state": digest(content_state([*hospital.sheets]), fingerprint(files)),
-                "files": len(files),
-            }
-    problems.raise_any()
+        root = hospital.folder
+        found = (
+            [os.path.normpath(f"{root}/{file}") for file in sources.listing(root)] if root else []
+        )
+        files = list(dict.fromkeys([*found, *listed.get(name, [])]))
+        states[name] = Files(state=fingerprint(files), count=len(files))
     return states
 
 
-def side_files(config: Config, name: str) -> list[str | None]:
-    """The files beside the hospitals' that a study reads, unless a rule makes them."""
-    study = config.all_studies()[name]
-    readers = study.readers
-    is_made = readers and config.hospitals[readers.hospital].synthetic
-    return [study.split.frozen, readers.sheet if readers and not is_made else None]
-
-
-def take_survey(config: Config) -> Json:
-    """Check everything, and return each hospital's state and number of files."""
-    refuse(
-        "`weights_folder` lacks pretrained weights",
-        [
-            p
-            for b in needed_backbones(config)
-            if config.weights_folder and not os.path.isfile(p := weights_path(config, b))
-        ],
-        "On a machine with internet, run `snakemake weights --cores 1` without `weights_folder`, "
-        "and copy resources/weights there.",
-    )
-    survey = last_survey()
-    others = content_state([path for name in config.studies for path in side_files(config, name)])
-    key = digest(config.model_dump(), others, module_code("lesionflow.pipeline.preflight"))
-    is_same_config = survey.get("key") == key
-    if is_same_config and survey["hospitals"] == _hospital_states(config, survey["listed"]):
-        return survey
+def take_survey(config: Config, sources: Sources) -> Survey:
+    """Read each sheet into `sources`, and check everything that can be checked before a job."""
+    _require_weights(config)
+    unread = Problems()
+    hashes = _read_sources(config, sources, unread)
+    checks = behaviour("lesionflow.pipeline.preflight:rehearse")
+    checked = digest(config.model_dump_json(), hashes, checks)
+    last: Survey | None = read_json(SURVEY) if SURVEY.exists() else None
+    if (
+        last
+        and last["checked"] == checked
+        and last["files"] == _files(config, sources, last["listed"])
+    ):
+        return last
 
     from lesionflow.pipeline.preflight import rehearse  # pandas, which a dry run can do without
 
-    problems, found = Problems(), {}
+    problems = Problems()
     with problems.gather():
-        found = rehearse(config, Sources())
+        found = rehearse(config, sources)
+        unread.raise_any()
     backbones = _timm_backbones(config)
-    if backbones and backbones != survey.get("backbones"):
+    if backbones and not (last and backbones.items() <= last["backbones"].items()):
         with problems.gather():
             _check_backbones(backbones)
     problems.raise_any()
-    states = _hospital_states(config, found["listed"])
-    survey = found | {"key": key, "backbones": backbones, "hospitals": states}
-    SURVEY.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    write_json(SURVEY, survey)
-    return survey
+    return Survey(
+        checked=checked,
+        sources=hashes,
+        listed=found["listed"],
+        files=_files(config, sources, found["listed"]),
+        devices=found["devices"],
+        backbones=backbones,
+    )
+
+
+def _require_weights(config: Config) -> None:
+    paths = [weights_path(config, backbone) for backbone in needed_backbones(config)]
+    refuse(
+        "`weights_folder` lacks pretrained weights",
+        [path for path in paths if config.weights_folder and not os.path.isfile(path)],
+        "On a machine with internet, run `snakemake weights --cores 1` without `weights_folder`, "
+        "and copy resources/weights there.",
+    )
 
 
 def _timm_backbones(config: Config) -> dict[str, bool]:

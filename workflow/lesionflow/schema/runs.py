@@ -18,11 +18,21 @@ class RunSettings(TypedDict):
     training: Json
 
 
-class RunStart(TypedDict):
-    key: str  # the run's identity
-    family: str  # the same, less the seed
-    settings: RunSettings
+class PartFingerprint(TypedDict):
+    """All that a network sees of some cohorts."""
+
+    members: str
+    cache: str
+
+
+class Identity(TypedDict):
+    key: str
+    family: str  # the same for every seed
     fingerprints: dict[str, str]
+
+
+class RunStart(Identity):
+    settings: RunSettings
     versions: dict[str, str]
     statistics: dict[str, dict[str, float]]
     started: float
@@ -41,4 +51,6 @@ class Run(RunStart):
 
 class Progress(RunStart):
     status: Status
+    weights: NotRequired[str]
+    finished: NotRequired[float]
     abandoned: NotRequired[bool]  # the study has since finished without this run

@@ -2,6 +2,8 @@
 
 from typing import TypedDict
 
+from lesionflow.schema.runs import PartFingerprint
+
 
 class Fingerprints(TypedDict):
     """A version is new when any of these is."""
@@ -18,7 +20,8 @@ class Version(TypedDict):
     fingerprints: Fingerprints
     changed: list[str]  # since the version before
     headline: str
-    external: dict[str, str]  # each external cohort's hospital
+    external: dict[str, str]  # each external cohort's hospital and device
     times_scored: dict[str, int]  # differently trained versions, this one included, by cohort
-    runs: list[str]  # identities
-    parts: list[str]  # fingerprints of the cohorts that were scored
+    runs: list[str]  # keys, with those of the folds
+    parts: dict[str, PartFingerprint]
+    settings: dict[str, str]  # a hash of each, as one may list patients

@@ -2,26 +2,25 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pandas as pd
+from lesionflow.archive import kept_versions, progress_files, version_folder
+from lesionflow.files import Json, digest, flatten, read_json
+from lesionflow.folders import walk
+from lesionflow.schema.results import Results
+from lesionflow.schema.runs import Epoch, Progress, Run, RunStart
+from lesionflow.schema.versions import Version
 
-from lesionflow.files import Json, digest, file_hash, read_json
-
-STUDY_ARTIFACTS = (
-    "report.html",
-    "tables.xlsx",
-    "metrics.csv",
-    "selection.csv",
-    "equipment.csv",
-    "figures",
-)
+STUDY_ARTIFACTS = ("report.html", "tables.xlsx", "metrics.csv", "selection.csv", "equipment.csv")
 CURVE = "curve/"
 
 
 @dataclass
 class Entry:
+    """One MLflow run. `version` is empty until a finished result includes it."""
+
     key: str
     name: str
     status: str
@@ -29,31 +28,36 @@ class Entry:
     finished: float | None
     params: dict[str, str]
     tags: dict[str, str]
+    version: str = ""
     metrics: dict[str, float] = field(default_factory=dict)
-    history: list[Json] = field(default_factory=list)
+    history: list[Epoch] = field(default_factory=list)
     documents: Json = field(default_factory=dict)
-    files: list[Path] = field(default_factory=list)
-    model: Path | None = None
+    files: dict[str, Path] = field(default_factory=dict)
+    has_model: bool = False
     cohort: str = ""
     children: list["Entry"] = field(default_factory=list)
 
     def state(self) -> str:
-        """Changes when anything that would be logged does."""
-        files = [*self.files, *([self.model / "model.json"] if self.model else [])]
-        contents = [file_hash(path) for path in files if path.is_file()]
-        return digest(self.status, self.tags, self.metrics, self.history, contents)
+        """Changes when anything that would be logged does. A version's files never change."""
+        return digest(self.name, self.status, self.tags, self.version, self.history)
 
 
-def _flatten(settings: Json) -> dict[str, str]:
-    [flat] = pd.json_normalize(settings).to_dict("records")
-    return {key: ", ".join(v) if isinstance(v, list) else str(v) for key, v in flat.items()}
+def version_id(version: Version) -> str:
+    """A number alone could be used again, after a study's folder was removed."""
+    return digest(version["number"], version["date"], version["fingerprints"])
+
+
+def _as_text(settings: Json) -> dict[str, str]:
+    return {
+        k: ", ".join(v) if isinstance(v, list) else str(v) for k, v in flatten(settings).items()
+    }
 
 
 def _metric_name(text: str) -> str:
     return re.sub(r"[^\w-]", "_", text)
 
 
-def _final_metrics(rows: list[Json]) -> dict[str, float]:
+def _final_metrics(rows: Sequence[Json]) -> dict[str, float]:
     suffixes = {"value": "", "ci_low": "_low", "ci_high": "_high"}
     return {
         _metric_name(f"{row['cohort']}_{row['metric']}{suffix}"): row[column]
@@ -63,81 +67,111 @@ def _final_metrics(rows: list[Json]) -> dict[str, float]:
     }
 
 
-def _seed_entry(record: Json) -> Entry:
-    settings = record["settings"]
-    return Entry(
-        key=record["key"],
-        name=f"{settings['model']} seed {settings['seed']}",
-        status=record["status"],
-        started=record["started"],
-        finished=record.get("finished"),
-        params=_flatten(
-            settings | {name: record[name] for name in ("versions", "fingerprints", "statistics")}
-        ),
-        tags={"selected": "false"}
-        | {k: record[k] for k in ("hardware", "precision") if k in record},
-        history=record["history"],
-        documents={"settings.json": settings, "statistics.json": record["statistics"]},
-    )
+def _folder_files(folder: Path, place: str) -> dict[str, Path]:
+    names = walk(str(folder)) if folder.is_dir() else []
+    return {f"{place}/{name}": folder / name for name in names}
 
 
-def _add_results(parent: Entry, child: Entry, run: Json, results: Json, folder: Path) -> None:
-    tables, model = results["tables"], run["model"]
-    rows = [
-        row for row in tables["seed_metrics"] if (row["model"], row["seed"]) == (model, run["seed"])
-    ]
-    child.metrics = _final_metrics(rows) | {"kept_epoch": run["epoch"]}
-    child.tags |= {
-        "selected": str(run["selected"]).lower(),
-        "data": "synthetic" if results["synthetic"] else "real",
+def _add_run(parents: dict[str, Entry], run: RunStart, status: str, end: float | None) -> Entry:
+    """MLflow's parameters cannot change, so whatever is no part of a run's identity is a tag."""
+    settings, statistics = run["settings"], run["statistics"]
+    params = _as_text({**settings, "fingerprints": run["fingerprints"], "statistics": statistics})
+    facts = {
+        "versions": run["versions"],
+        "hardware": run["hardware"],
+        "precision": run["precision"],
     }
-    if not run["selected"]:
-        return
-    exported = folder / "models" / model
-    description = exported / "model.json"
-    if description.exists() and read_json(description)["weights_sha256"] == run["weights"]:
-        child.model = exported
-    rows = [
-        r
-        for r in tables["metrics"]
-        if (r["model"], r["subgroup"], r["operating_point"]) == (model, "all", "default")
-    ]
-    parent.metrics = _final_metrics(rows)
-    parent.tags |= {"selected_seed": str(run["seed"]), "data": child.tags["data"]}
+    child = Entry(
+        key=run["key"],
+        name=f"{settings['model']} seed {settings['seed']}",
+        status=status,
+        started=run["started"],
+        finished=end,
+        params=params,
+        tags=_as_text(facts) | {"selected": "false"},
+        history=run["history"],
+        documents={"settings.json": settings, "statistics.json": statistics},
+    )
+    shared = {key: value for key, value in params.items() if key != "seed"}
+    blank = Entry(run["family"], settings["model"], "FINISHED", child.started, None, shared, {})
+    parent = parents.setdefault(run["family"], blank)
+    parent.children.append(child)
+    statuses = [other.status for other in parent.children]
+    parent.status = next((s for s in ("RUNNING", "FAILED") if s in statuses), "FINISHED")
+    parent.started = min(parent.started, child.started)
+    parent.finished = max(other.finished or other.started for other in parent.children)
+    return child
+
+
+def _add_selection(parent: Entry, child: Entry, run: Run, results: Results, folder: Path) -> None:
+    model = run["settings"]["model"]
+    child.files = _folder_files(folder / "models" / model, "model/data")
+    child.has_model = bool(child.files)
+    parent.metrics = _final_metrics(
+        [
+            dict(row)
+            for row in results["tables"]["metrics"]
+            if (row["model"], row["subgroup"], row["operating_point"]) == (model, "all", "default")
+        ]
+    )
+    parent.tags["selected_seed"] = str(run["settings"]["seed"])
     parent.tags["headline"] = str(model == results["headline"]).lower()
     parent.cohort = _metric_name(results["cohorts"][0])
-    parent.files = [folder / name for name in STUDY_ARTIFACTS if (folder / name).exists()]
+    parent.files = {name: folder / name for name in STUDY_ARTIFACTS if (folder / name).exists()}
+    parent.files |= _folder_files(folder / "figures", "figures")
 
 
-def study_entries(folder: Path) -> list[Entry]:
-    """A parent per model and set of settings, each with a child per seed."""
-    evaluation = folder / "evaluation.json"
-    results = read_json(evaluation) if evaluation.exists() else None
-    evaluated = {(run["model"], run["seed"]): run for run in results["runs"]} if results else {}
+def _version_entries(folder: Path, version: Version, is_current: bool) -> list[Entry]:
+    results: Results = read_json(folder / "evaluation.json")
+    evaluated = {(facts["model"], facts["seed"]): facts for facts in results["runs"]}
     parents: dict[str, Entry] = {}
-    for record in map(read_json, sorted(folder.glob("runs/*/seed*/progress.json"))):
-        model, child = record["settings"]["model"], _seed_entry(record)
-        run = evaluated.get((model, record["settings"]["seed"]))
-        params = {
-            key: value
-            for key, value in child.params.items()
-            if key != "seed" and not key.startswith("versions.")
-        }
-        parent = parents.setdefault(
-            record["family"],
-            Entry(record["family"], model, "FINISHED", child.started, None, params, {}),
-        )
-        # A run that was there before the evaluation, yet is not in it, has left the config.
-        dropped = results is not None and run is None and child.started < evaluation.stat().st_mtime
-        child.tags["superseded"] = str(dropped).lower()
-        parent.children.append(child)
-        if results and run and run["weights"] == record.get("weights"):
-            _add_results(parent, child, run, results, folder)
+    for run in map(read_json, sorted(folder.glob("runs/*/seed*/run.json"))):
+        which = (run["settings"]["model"], run["settings"]["seed"])
+        if which not in evaluated or evaluated[which]["weights"] != run["weights"]:
+            continue  # a folder from 0.1.0 may hold runs that its result did not use
+        child = _add_run(parents, run, "FINISHED", run["finished"])
+        rows = [
+            dict(r) for r in results["tables"]["seed_metrics"] if (r["model"], r["seed"]) == which
+        ]
+        child.metrics = _final_metrics(rows) | {"kept_epoch": run["epoch"]}
+        if evaluated[which]["selected"]:
+            child.tags["selected"] = str(is_current).lower()
+            _add_selection(parents[run["family"]], child, run, results, folder)
     for parent in parents.values():
-        current = [child for child in parent.children if child.tags["superseded"] == "false"]
-        statuses = [child.status for child in current]
-        parent.status = next((s for s in ("RUNNING", "FAILED") if s in statuses), "FINISHED")
-        parent.tags["superseded"] = str(not current).lower()
-        parent.started = min(child.started for child in parent.children)
-        parent.finished = max(child.finished or child.started for child in parent.children)
+        for entry in [parent, *parent.children]:
+            entry.version = version_id(version)
+            entry.name += "" if is_current else f" (version {version['number']}, superseded)"
+            entry.tags |= {
+                "version": str(version["number"]),
+                "superseded": str(not is_current).lower(),
+                "data": "synthetic" if results["synthetic"] else "real",
+            }
     return list(parents.values())
+
+
+def _attempt_entries(attempts: list[Progress], pending_suffix: str) -> list[Entry]:
+    parents: dict[str, Entry] = {}
+    for run in attempts:
+        child = _add_run(parents, run, run["status"], run.get("finished"))
+        child.tags["superseded"] = str(run.get("abandoned", False)).lower()
+    for parent in parents.values():
+        parent.tags["superseded"] = min(child.tags["superseded"] for child in parent.children)
+        for entry in [parent, *parent.children]:
+            entry.name += " (superseded)" if entry.tags["superseded"] == "true" else pending_suffix
+    return list(parents.values())
+
+
+def study_entries(study: Path) -> list[Entry]:
+    """For each version, a parent per model with a child per seed; then the runs of no version."""
+    versions, entries, reported = kept_versions(study), [], set()
+    for version in versions:
+        folder = version_folder(study, version)
+        entries += _version_entries(folder, version, is_current=version is versions[-1])
+        runs = map(read_json, folder.glob("runs/*/seed*/run.json"))
+        reported |= {(run["key"], run["weights"]) for run in runs}
+    attempts = [
+        run
+        for run in map(read_json, progress_files(study))
+        if (run["key"], run.get("weights")) not in reported
+    ]
+    return entries + _attempt_entries(attempts, " (in no version yet)" if versions else "")

@@ -1,13 +1,28 @@
 """The default store: SQLite and an artifact folder, both under results/."""
 
+import shutil
 import sqlite3
+import uuid
 from contextlib import closing
 
 from lesionflow.errors import UserError
+from lesionflow.files import atomic, read_json, write_json
 from lesionflow.folders import RESULTS
 
 DATABASE = RESULTS / "mlflow.db"
 ARTIFACTS = "mlartifacts"
+IDENTITY = RESULTS / "folder.json"
+
+
+def folder_id() -> str:
+    """Tells this folder's runs from a colleague's. A move keeps it, and a copy gets its own."""
+    here = {"path": str(RESULTS.resolve()), "inode": RESULTS.stat().st_ino}
+    known = read_json(IDENTITY) if IDENTITY.exists() else {}
+    is_same_folder = any(known.get(key) == value for key, value in here.items())
+    here["id"] = known["id"] if is_same_folder else uuid.uuid4().hex[:16]
+    if here != known:
+        write_json(IDENTITY, here)
+    return str(here["id"])
 
 
 def local_uri() -> str:
@@ -22,6 +37,9 @@ def follow_move() -> None:
     """MLflow stores absolute artifact paths and has no call to change them, so edit its tables."""
     if not DATABASE.exists():
         return
+    if DATABASE.stat().st_nlink > 1:  # after `cp -al`, the other folder has this very file
+        with atomic(DATABASE) as own:
+            shutil.copyfile(DATABASE, own)
     try:
         with closing(sqlite3.connect(DATABASE, timeout=60)) as database, database:
             if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():

@@ -12,6 +12,7 @@ from lesionflow.errors import UserError
 from lesionflow.files import Json
 from lesionflow.metrics import tuning_scores
 from lesionflow.models.network import Network
+from lesionflow.schema.runs import RunSettings
 from lesionflow.training.augmentation import augmented_input
 from lesionflow.training.cases import Cases, Pixels
 from lesionflow.training.hardware import avoid_slow_cpu_kernels, has_native_bfloat16, place
@@ -29,7 +30,7 @@ class Trainer:
     def __init__(
         self,
         network: Network,
-        settings: Json,
+        settings: RunSettings,
         pixels: Pixels,
         train: Cases,
         validation: Cases,

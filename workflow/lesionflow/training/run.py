@@ -27,6 +27,7 @@ from lesionflow.files import (
     write_parquet,
 )
 from lesionflow.models.factory import build
+from lesionflow.schema.runs import Identity, Run, RunSettings, RunStart, Status
 from lesionflow.training.cases import Cases, Pixels
 from lesionflow.training.checkpoint import Checkpoint
 from lesionflow.training.hardware import describe, prepare
@@ -37,8 +38,8 @@ STOPPED = "Stopped by a time limit or by request. The same command resumes from 
 
 
 def train(
-    settings: Json,
-    code: str,
+    settings: RunSettings,
+    identity: Identity,
     compute: Json,
     threads: int,
     members: Path,
@@ -48,25 +49,19 @@ def train(
     folder: Path,
 ) -> None:
     """Train one model with one seed, resuming from a checkpoint if there is one."""
-    inputs = {"members": members, "cache": cache, "pretrained": pretrained}
-    fingerprints = {name: file_hash(path)[:16] for name, path in inputs.items() if path}
-    versions = {name: version(name) for name in ("torch", "timm", "numpy")}
-    family = digest({**settings, "seed": None}, fingerprints, code)
-    record: Json = {
-        "family": family,
-        "key": digest(family, settings["seed"], versions),
+    libraries = {name: version(name) for name in ("torch", "timm", "numpy")}
+    record: RunStart = {
+        **identity,
         "settings": settings,
-        "fingerprints": fingerprints,
-        "versions": versions
-        | {"lesionflow": __version__, "code": code, "python": platform.python_version()},
+        "versions": libraries | {"lesionflow": __version__, "python": platform.python_version()},
         "statistics": read_json(statistics),
         "started": time.time(),
         "first_kept_epoch": first_kept_epoch(settings["training"]),
         "history": [],
+        "hardware": "",
+        "precision": "",
     }
-    # Snakemake deletes a failed job's outputs, so tracking follows this undeclared file.
-    progress = folder / "progress.json"
-    write_json(progress, record | {"status": "RUNNING"})
+    _note_progress(folder, record, "RUNNING")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(STOPPED))
     try:
         device = prepare(compute, threads)
@@ -74,18 +69,22 @@ def train(
         trainer = _set_up(record, images, Pixels(cache, device), pretrained)
         record["hardware"] = describe(device)
         record["precision"] = "bfloat16 mixed" if trainer.mixed_precision else "float32"
-        checkpoint = Checkpoint(folder, record["key"])
-        _run_epochs(trainer, checkpoint, record, progress)
-        _save_results(trainer, record, images, folder)
+        checkpoint = Checkpoint(folder, digest(identity["key"], libraries))
+        _run_epochs(trainer, checkpoint, record, folder)
+        finished = _save_results(trainer, record, images, folder)
     except BaseException:
-        write_json(progress, record | {"status": "FAILED"})
+        _note_progress(folder, record, "FAILED")
         raise
-    write_json(progress, record | {"status": "FINISHED"})
+    _note_progress(folder, finished, "FINISHED")
     checkpoint.remove()
 
 
+def _note_progress(folder: Path, record: RunStart, status: Status) -> None:
+    write_json(folder / "progress.json", {**record, "status": status})
+
+
 def _set_up(
-    record: Json, members: pd.DataFrame, pixels: Pixels, pretrained: Path | None
+    record: RunStart, members: pd.DataFrame, pixels: Pixels, pretrained: Path | None
 ) -> Trainer:
     settings = record["settings"]
     views, method = settings["views"], settings["training"]["normalisation"]
@@ -102,7 +101,7 @@ def _set_up(
     return Trainer(build(settings, pretrained), settings, pixels, train, validation, black)
 
 
-def _run_epochs(trainer: Trainer, checkpoint: Checkpoint, record: Json, progress: Path) -> None:
+def _run_epochs(trainer: Trainer, checkpoint: Checkpoint, record: RunStart, folder: Path) -> None:
     name = f"{trainer.settings['model']} seed {trainer.settings['seed']}"
     print(f"{name}: {len(trainer.train)} cases, {record['hardware']}, {record['precision']}")
     if state := checkpoint.load():
@@ -114,7 +113,7 @@ def _run_epochs(trainer: Trainer, checkpoint: Checkpoint, record: Json, progress
     while len(trainer.history) < epochs:
         last = trainer.run_epoch()
         checkpoint.save_if_due(trainer.state)
-        write_json(progress, record | {"status": "RUNNING"})
+        _note_progress(folder, record, "RUNNING")
         pace = np.mean([epoch["seconds"] for epoch in trainer.history[-5:]])
         print(
             f"{name}: epoch {last['epoch']}/{epochs}, loss {last['train_loss']:.3f}, "
@@ -123,7 +122,7 @@ def _run_epochs(trainer: Trainer, checkpoint: Checkpoint, record: Json, progress
         )
 
 
-def _save_results(trainer: Trainer, record: Json, members: pd.DataFrame, folder: Path) -> None:
+def _save_results(trainer: Trainer, record: RunStart, members: pd.DataFrame, folder: Path) -> Run:
     trainer.network.load_state_dict(trainer.kept_weights)
     scores, probabilities = trainer.validate(mixed_precision=False)
     predictions = [prediction_table(trainer.validation, probabilities, trainer.settings)]
@@ -135,8 +134,14 @@ def _save_results(trainer: Trainer, record: Json, members: pd.DataFrame, folder:
         partial.write_bytes(
             save({k: v.cpu().contiguous() for k, v in trainer.kept_weights.items()})
         )
-    record["epoch"], record["score"] = trainer.kept_epoch, scores[trainer.training["select_by"]]
-    record["weights"], record["finished"] = file_hash(weights), time.time()
+    finished: Run = {
+        **record,
+        "epoch": trainer.kept_epoch,
+        "score": scores[trainer.training["select_by"]],
+        "weights": file_hash(weights),
+        "finished": time.time(),
+    }
     write_csv(folder / "history.csv", pd.DataFrame(trainer.history))
     write_parquet(folder / "predictions" / "development.parquet", pd.concat(predictions))
-    write_json(folder / "run.json", record)
+    write_json(folder / "run.json", finished)
+    return finished

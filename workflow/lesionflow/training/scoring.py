@@ -12,12 +12,13 @@ from lesionflow.errors import UserError
 from lesionflow.files import Json, write_parquet
 from lesionflow.models.factory import build
 from lesionflow.models.network import Network
+from lesionflow.schema.runs import RunSettings
 from lesionflow.training.augmentation import plain_input
 from lesionflow.training.cases import Cases, Pixels
 from lesionflow.training.hardware import place, prepare
 
 
-def load_network(settings: Json, weights: Path, device: torch.device) -> Network:
+def load_network(settings: RunSettings, weights: Path, device: torch.device) -> Network:
     network = build(settings)
     network.load_state_dict(load_file(weights))
     place(network, device)
@@ -47,7 +48,9 @@ def score(
     return np.asarray(pd.DataFrame(probabilities).groupby(owners).mean())
 
 
-def prediction_table(cases: Cases, probabilities: np.ndarray, settings: Json) -> pd.DataFrame:
+def prediction_table(
+    cases: Cases, probabilities: np.ndarray, settings: RunSettings
+) -> pd.DataFrame:
     table = cases.table[["cohort", *CASE, "label"]].reset_index(drop=True)
     table.insert(0, "model", settings["model"])
     table.insert(1, "seed", settings["seed"])
@@ -56,7 +59,7 @@ def prediction_table(cases: Cases, probabilities: np.ndarray, settings: Json) ->
 
 
 def predict_cohort(
-    settings: Json,
+    settings: RunSettings,
     compute: Json,
     threads: int,
     members: Path,

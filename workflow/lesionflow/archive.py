@@ -1,0 +1,40 @@
+"""Where a study keeps what must not be lost: its trained runs and its versions."""
+
+from pathlib import Path
+
+from lesionflow.files import read_json
+from lesionflow.folders import RESULTS
+from lesionflow.schema.versions import Version
+
+STUDIES = RESULTS / "studies"
+FINISHED, UNFINISHED = "store/finished", "store/unfinished"
+VERSIONS, DELETED = "versions", "deleted-versions"
+
+
+def with_folds(study: Path) -> list[Path]:
+    return [study, *sorted(study.parent.glob(f"{study.name}.fold*"))]
+
+
+def progress_files(study: Path) -> list[Path]:
+    return sorted(study.glob("store/*/[!.]*/progress.json"))
+
+
+def version_folder(study: Path, version: Version) -> Path:
+    return study / VERSIONS / str(version["number"])
+
+
+def _in_order(records: list[Path]) -> list[Version]:
+    return sorted(map(read_json, records), key=lambda version: version["number"])
+
+
+def kept_versions(study: Path) -> list[Version]:
+    return _in_order(list(study.glob(f"{VERSIONS}/[0-9]*/version.json")))
+
+
+def deleted_versions(study: Path) -> list[Version]:
+    """Their records stay, as a cohort that was scored has been scored."""
+    return _in_order(list(study.glob(f"{DELETED}/[0-9]*.json")))
+
+
+def all_versions(study: Path) -> list[Version]:
+    return sorted([*kept_versions(study), *deleted_versions(study)], key=lambda v: v["number"])

@@ -1,0 +1,1 @@
+"""Every stage: the function that it calls, what it reads and what it writes."""

@@ -1,0 +1,143 @@
+"""The stages that form a study's cohorts and cache their pixels."""
+
+from lesionflow.config.jobs import Cataloguing, Eligibility, Geometry, Splitting
+from lesionflow.files import Json
+from lesionflow.pipeline.graph.hospitals import decode, reading
+from lesionflow.pipeline.jobs import File, Job, stage
+from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
+
+STUDY = "results/studies/{study}"
+
+
+def _part_files(name: str) -> dict[str, str]:
+    return {t: f"{STUDY}/parts/{name}/{t}.parquet" for t in ("members", "rows", "duplicates")}
+
+
+def part_job(plan: Plan, study: str, part: str) -> Job:
+    is_external = part.startswith(EXTERNAL)
+    return admit(plan, study, part.removeprefix(EXTERNAL)) if is_external else split(plan, study)
+
+
+def _decoded(plan: Plan, study: str, parts: list[str]) -> list[File]:
+    key = Geometry.of(plan.studies[study]).key
+    return [decode(plan, hospital, key)["folder"] for hospital in plan.hospitals(study, parts)]
+
+
+def _forming(plan: Plan, study: str, part: str) -> Json:
+    model = plan.studies[study].split.like
+    is_shared = model is not None and part in plan.parts(model)
+    return {
+        "like": part_job(plan, str(model), part)["members"] if is_shared else None,
+        "folder": f"{STUDY}/parts/{part}".format(study=study),
+    }
+
+
+@stage(
+    "cohorts.parts:split_development",
+    "studies/{study}/parts/development",
+    **_part_files(DEVELOPMENT),
+)
+def split(plan: Plan, study: str) -> Json:
+    settings = Splitting.of(plan.config, plan.studies[study])
+    others = [settings.split.frozen, settings.readers.sheet if settings.readers else None]
+    return {
+        "settings": settings,
+        "decoded": _decoded(plan, study, [DEVELOPMENT]),
+        **reading(plan, plan.studies[study].development, *others),
+        **_forming(plan, study, DEVELOPMENT),
+    }
+
+
+@stage(
+    "cohorts.parts:admit_external",
+    "studies/{study}/parts/external.{cohort}",
+    **_part_files("external.{cohort}"),
+)
+def admit(plan: Plan, study: str, cohort: str) -> Json:
+    part, parts = EXTERNAL + cohort, plan.parts(study)
+    earlier, hospitals = parts[: parts.index(part)], plan.hospitals(study, [part])
+    return {
+        "settings": Eligibility.of(plan.config, plan.studies[study], hospitals),
+        "cohort": cohort,
+        "decoded": _decoded(plan, study, [*earlier, part]),
+        "earlier": [part_job(plan, study, other)["members"] for other in earlier],
+        **reading(plan, hospitals),
+        **_forming(plan, study, part),
+    }
+
+
+def _cataloguing(plan: Plan, study: str) -> Json:
+    parts = [part_job(plan, study, part) for part in plan.parts(study)]
+    return reading(plan, plan.studies[study].hospitals) | {
+        "settings": Cataloguing.of(plan.config, plan.studies[study]),
+        "rows": [part["rows"] for part in parts],
+        "duplicates": [part["duplicates"] for part in parts],
+    }
+
+
+@stage(
+    "cohorts.summary:summarise_cohorts",
+    "studies/{study}/cohorts",
+    cohorts=f"{STUDY}/cohorts.parquet",
+    exclusions=f"{STUDY}/exclusions.csv",
+    equipment=f"{STUDY}/equipment.csv",
+    audit=f"{STUDY}/audit.json",
+    cases=f"{STUDY}/private/cases.parquet",
+)
+def cohorts(plan: Plan, study: str) -> Json:
+    return _cataloguing(plan, study) | {"folder": STUDY.format(study=study)}
+
+
+@stage(
+    "report.check:write_check_page",
+    "studies/{study}/private/check",
+    page=f"{STUDY}/private/check.html",
+)
+def check_page(plan: Plan, study: str) -> Json:
+    return _cataloguing(plan, study) | {
+        "name": study,
+        "image_size": plan.studies[study].training.image_size,
+        "decoded": _decoded(plan, study, plan.parts(study)),
+        "audit": cohorts(plan, study)["audit"],
+    }
+
+
+@stage(
+    "cohorts.normalisation:compute_statistics",
+    "studies/{study}/statistics",
+    statistics=f"{STUDY}/statistics.json",
+)
+def statistics(plan: Plan, study: str) -> Json:
+    return {
+        "members": split(plan, study)["members"],
+        "decoded": _decoded(plan, study, [DEVELOPMENT]),
+    }
+
+
+def _caching(plan: Plan, study: str, part: str, method: str) -> Json:
+    return {
+        "method": method,
+        "members": part_job(plan, study, part)["members"],
+        "decoded": _decoded(plan, study, [part]),
+        "statistics": statistics(plan, study)["statistics"],
+    }
+
+
+def _cache_files(method: str) -> dict[str, str]:
+    stem = f"{STUDY}/cache/{method}/{{part}}"
+    return {"cache": f"{stem}.npy", "fingerprint": f"{stem}.json"}
+
+
+@stage("pipeline.store:cache_part", "studies/{study}/cache/minmax/{part}", **_cache_files("minmax"))
+def cache_minmax(plan: Plan, study: str, part: str) -> Json:
+    return _caching(plan, study, part, "minmax")
+
+
+@stage("pipeline.store:cache_part", "studies/{study}/cache/zscore/{part}", **_cache_files("zscore"))
+def cache_zscore(plan: Plan, study: str, part: str) -> Json:
+    return _caching(plan, study, part, "zscore")
+
+
+def cache(plan: Plan, study: str, part: str) -> Job:
+    is_zscore = plan.studies[study].training.normalisation == "zscore"
+    return (cache_zscore if is_zscore else cache_minmax)(plan, study, part)

@@ -1,0 +1,126 @@
+"""The stages that turn scores into a study's results."""
+
+from lesionflow.config.jobs import Description, Tuning
+from lesionflow.files import Json
+from lesionflow.pipeline.graph.cohorts import STUDY, cache, cohorts, part_job, split
+from lesionflow.pipeline.graph.hospitals import reading
+from lesionflow.pipeline.graph.runs import gather, run_files
+from lesionflow.pipeline.jobs import Aside, stage
+from lesionflow.pipeline.plan import Plan
+from lesionflow.pipeline.store import TRACK
+
+
+def _description(plan: Plan, study: str) -> Description:
+    return Description.of(plan.config, study, plan.studies[study])
+
+
+@stage(
+    "evaluation.selection:select_runs",
+    "studies/{study}/selection",
+    selection=f"{STUDY}/selection.csv",
+)
+def select(plan: Plan, study: str) -> Json:
+    return {"runs": run_files(plan, study, "record")}
+
+
+@stage(
+    "evaluation.tuning:tune_models", "studies/{study}/tuning", tuning=f"{STUDY}/private/tuning.json"
+)
+def tune(plan: Plan, study: str) -> Json:
+    return reading(plan, plan.studies[study].development) | {
+        "settings": Tuning.of(plan.config, plan.studies[study]),
+        "rows": split(plan, study)["rows"],
+        "predictions": run_files(plan, study, "predictions"),
+        "selection": select(plan, study)["selection"],
+    }
+
+
+@stage(
+    "evaluation.study:evaluate_study",
+    "studies/{study}/metrics",
+    metrics=f"{STUDY}/metrics.csv",
+    evaluation=f"{STUDY}/evaluation.json",
+)
+def evaluate(plan: Plan, study: str) -> Json:
+    readers = plan.studies[study].readers
+    folds, rivals = plan.folds(study), plan.studies[study].compare_with
+    return reading(plan, [], readers.sheet if readers else None) | {
+        "settings": _description(plan, study),
+        "cases": cohorts(plan, study)["cases"],
+        "selection": select(plan, study)["selection"],
+        "predictions": gather(plan, study)["predictions"],
+        "tuning": tune(plan, study)["tuning"],
+        "runs": run_files(plan, study, "record"),
+        "folds": [gather(plan, other)["predictions"] for other in folds],
+        "rivals": [gather(plan, other)["predictions"] for other in rivals],
+        "their_selections": [select(plan, other)["selection"] for other in [*folds, *rivals]],
+    }
+
+
+@stage("report.export:export_models", "studies/{study}/models", folder=f"{STUDY}/models/")
+def export(plan: Plan, study: str) -> Json:
+    return {
+        "settings": _description(plan, study),
+        "device_crops": plan.device_crops(study),
+        "evaluation": evaluate(plan, study)["evaluation"],
+        "runs": run_files(plan, study, "record"),
+        "weights": run_files(plan, study, "weights"),
+    }
+
+
+@stage(
+    "pipeline.versions:report_and_keep",
+    "studies/{study}/report",
+    page=f"{STUDY}/report.html",
+    workbook=f"{STUDY}/tables.xlsx",
+    figures=f"{STUDY}/figures/",
+)
+def report(plan: Plan, study: str) -> Json:
+    family = [study, *plan.folds(study)]
+    return {
+        "settings": _description(plan, study),
+        "hospitals": {
+            name: plan.config.hospitals[name].model_dump(mode="json", exclude={"sheet", "folder"})
+            for name in plan.studies[study].hospitals
+        },
+        "config": Aside(plan.snapshot.config),
+        "evaluation": evaluate(plan, study)["evaluation"],
+        "audit": cohorts(plan, study)["audit"],
+        "fingerprints": [cache(plan, study, part)["fingerprint"] for part in plan.parts(study)],
+        "runs": [record for name in family for record in run_files(plan, name, "record")],
+        "also_kept": [
+            export(plan, study)["folder"],
+            *(cohorts(plan, name)["cohorts"] for name in family),
+            *(weights for name in family for weights in run_files(plan, name, "weights")),
+            gather(plan, study)["predictions"],
+            evaluate(plan, study)["metrics"],
+        ],
+    }
+
+
+@stage(
+    "report.explain:write_gradcam_page",
+    "studies/{study}/private/gradcam",
+    page=f"{STUDY}/private/gradcam.html",
+)
+def explain(plan: Plan, study: str) -> Json:
+    part = plan.parts(study)[:2][-1]
+    return {
+        "name": study,
+        "threshold": plan.studies[study].evaluation.threshold,
+        "selection": select(plan, study)["selection"],
+        "predictions": gather(plan, study)["predictions"],
+        "members": part_job(plan, study, part)["members"],
+        "cache": cache(plan, study, part)["cache"],
+        "runs": run_files(plan, study, "record"),
+        "weights": run_files(plan, study, "weights"),
+    }
+
+
+@stage("tracking.sync:track", TRACK, marker="results/.tracked")
+def track(plan: Plan) -> Json:
+    return {
+        "uri": plan.config.mlflow.tracking_uri,
+        "finished": list(plan.config.studies),
+        "reports": [report(plan, study)["page"] for study in plan.config.studies],
+    }

@@ -1,0 +1,90 @@
+"""The stages that train and score.
+
+`train` and `predict` write into the study's store, and have no outputs for Snakemake to delete.
+`link` and `gather` take from the store, and ask for those two only when it lacks something.
+"""
+
+from lesionflow.config.jobs import run_settings
+from lesionflow.files import Json
+from lesionflow.pipeline.code import behaviour
+from lesionflow.pipeline.graph.cohorts import STUDY, cache, part_job, split, statistics
+from lesionflow.pipeline.identity import SCORING, recipe_of
+from lesionflow.pipeline.jobs import File, stage
+from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
+
+RUN = "studies/{study}/runs/{model}/seed{seed}"
+
+
+@stage(
+    "models.hub:fetch_weights",
+    "weights/{backbone}",
+    weights="resources/weights/{backbone}.safetensors",
+)
+def fetch_weights(plan: Plan, backbone: str) -> Json:
+    return {"backbone": backbone}
+
+
+def _identifying(plan: Plan, study: str, model: str, seed: str) -> Json:
+    pretrained = plan.pretrained(study, model)
+    return {
+        "study": STUDY.format(study=study),
+        "recipe": recipe_of(run_settings(plan.studies[study], model, int(seed))),
+        "fingerprint": cache(plan, study, DEVELOPMENT)["fingerprint"],
+        "pretrained": File(pretrained) if pretrained else None,
+    }
+
+
+@stage("pipeline.store:train_run", f"{RUN}/train")
+def train(plan: Plan, study: str, model: str, seed: str) -> Json:
+    return _identifying(plan, study, model, seed) | {
+        "compute": plan.config.compute.model_dump(),
+        "members": split(plan, study)["members"],
+        "cache": cache(plan, study, DEVELOPMENT)["cache"],
+        "statistics": statistics(plan, study)["statistics"],
+    }
+
+
+@stage(
+    "pipeline.store:link_run",
+    f"{RUN}/link",
+    weights=f"results/{RUN}/weights.safetensors",
+    history=f"results/{RUN}/history.csv",
+    record=f"results/{RUN}/run.json",
+    predictions=f"results/{RUN}/predictions/development.parquet",
+)
+def link(plan: Plan, study: str, model: str, seed: str) -> Json:
+    folder = f"results/{RUN}".format(study=study, model=model, seed=seed)
+    return _identifying(plan, study, model, seed) | {"folder": folder}
+
+
+def run_files(plan: Plan, study: str, output: str) -> list[File]:
+    return [link(plan, study, model, seed)[output] for model, seed in plan.runs(study)]
+
+
+@stage("pipeline.store:score_run", f"{RUN}/predictions/external.{{cohort}}")
+def predict(plan: Plan, study: str, model: str, seed: str, cohort: str) -> Json:
+    part = EXTERNAL + cohort
+    return {
+        "study": STUDY.format(study=study),
+        "code": behaviour(SCORING),
+        "compute": plan.config.compute.model_dump(),
+        "record": link(plan, study, model, seed)["record"],
+        "members": part_job(plan, study, part)["members"],
+        "cache": cache(plan, study, part)["cache"],
+        "fingerprint": cache(plan, study, part)["fingerprint"],
+    }
+
+
+@stage(
+    "pipeline.store:gather_scores",
+    "studies/{study}/predictions",
+    predictions=f"{STUDY}/predictions.parquet",
+)
+def gather(plan: Plan, study: str) -> Json:
+    return {
+        "study": STUDY.format(study=study),
+        "code": behaviour(SCORING),
+        "records": run_files(plan, study, "record"),
+        "development": run_files(plan, study, "predictions"),
+        "fingerprints": [cache(plan, study, part)["fingerprint"] for part in plan.parts(study)[1:]],
+    }

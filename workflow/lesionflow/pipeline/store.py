@@ -1,0 +1,150 @@
+"""The jobs that fill a study's store of runs and scores, and those that take from it.
+
+Each imports its work late, so that the quick ones start quickly.
+"""
+
+import shutil
+from pathlib import Path
+
+from lesionflow.archive import FINISHED, UNFINISHED
+from lesionflow.catalog import CASE
+from lesionflow.errors import UserError
+from lesionflow.files import Json, digest, file_hash, link, read_json, write_json
+from lesionflow.folders import walk
+from lesionflow.pipeline.code import behaviour
+from lesionflow.pipeline.identity import (
+    SCORING,
+    TRAINING,
+    Recipe,
+    finished_runs,
+    identify,
+    scores_path,
+)
+from lesionflow.pipeline.runner import receipt_path
+from lesionflow.schema.runs import Identity, PartFingerprint, Run
+
+TRACK = "mlflow"
+RUN_FILES = ("weights.safetensors", "history.csv", "run.json", "predictions/development.parquet")
+
+
+def cache_part(
+    method: str,
+    members: Path,
+    decoded: list[Path],
+    statistics: Path,
+    cache: Path,
+    fingerprint: Path,
+) -> None:
+    """Build a part's cache, and say what a network will see of it."""
+    import pandas as pd
+
+    from lesionflow.cohorts.normalisation import build_cache
+
+    build_cache(method, members, decoded, statistics, cache)
+    seen = pd.read_parquet(members, columns=[*CASE, "cohort", "label", "view"])
+    write_json(
+        fingerprint,
+        PartFingerprint(
+            members=digest(seen.to_numpy().tolist()),
+            cache=digest(file_hash(cache), read_json(statistics)),
+        ),
+    )
+
+
+def _identity(recipe: Recipe, fingerprint: Path, pretrained: Path | None) -> Identity:
+    return identify(recipe, read_json(fingerprint), file_hash(pretrained) if pretrained else None)
+
+
+def _require_code(function: str, planned: str) -> None:
+    if behaviour(function) != planned:
+        raise UserError("lesionflow changed while this job waited. Run the same command again.")
+
+
+def _publish(folder: Path, target: Path) -> None:
+    """The run that was there stays until its replacement is whole."""
+    replaced = target.with_name(f".replaced.{target.name}")
+    shutil.rmtree(replaced, ignore_errors=True)
+    target.mkdir(parents=True, exist_ok=True)
+    target.rename(replaced)
+    folder.rename(target)
+    shutil.rmtree(replaced)
+
+
+def train_run(
+    study: Path,
+    recipe: Recipe,
+    fingerprint: Path,
+    pretrained: Path | None,
+    compute: Json,
+    threads: int,
+    members: Path,
+    cache: Path,
+    statistics: Path,
+) -> None:
+    from lesionflow.training.run import train
+
+    _require_code(TRAINING, recipe["code"])
+    receipt_path(TRACK).unlink(missing_ok=True)  # MLflow should hear of it, however it ends
+    identity = _identity(recipe, fingerprint, pretrained)
+    folder, settings = study / UNFINISHED / identity["key"], recipe["settings"]
+    train(settings, identity, compute, threads, members, cache, statistics, pretrained, folder)
+    _publish(folder, study / FINISHED / identity["key"])
+
+
+def link_run(
+    study: Path, recipe: Recipe, fingerprint: Path, pretrained: Path | None, folder: Path
+) -> None:
+    """Make the finished run of this identity the study's current one for its model and seed."""
+    key = _identity(recipe, fingerprint, pretrained)["key"]
+    if not (found := finished_runs(study, key)):
+        raise UserError("The pretrained weights or the stored runs changed meanwhile. Run again.")
+    if found[0] != (run := study / FINISHED / key):
+        borrowed = run.with_name(f".borrowed.{key}")
+        for name in walk(str(found[0])):
+            link(found[0] / name, borrowed / name)
+        _publish(borrowed, run)
+    if file_hash(run / RUN_FILES[0]) != read_json(run / "run.json")["weights"]:
+        (run / "run.json").unlink()
+        raise UserError(f"The weights in {run} are damaged. Run again, to train them anew.")
+    link(run / RUN_FILES[0], folder / RUN_FILES[0])
+    for name in RUN_FILES[1:]:  # copies, as a spreadsheet may save over one
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copyfile(run / name, folder / name)
+
+
+def _scores(study: Path, run: Run, code: str, fingerprint: Path) -> Path:
+    folder = study / FINISHED / run["key"]
+    return scores_path(folder, run["weights"], code, fingerprint.stem, read_json(fingerprint))
+
+
+def score_run(
+    study: Path,
+    code: str,
+    compute: Json,
+    threads: int,
+    record: Path,
+    members: Path,
+    cache: Path,
+    fingerprint: Path,
+) -> None:
+    from lesionflow.training.scoring import predict_cohort
+
+    _require_code(SCORING, code)
+    run: Run = read_json(record)
+    weights, scores = record.with_name(RUN_FILES[0]), _scores(study, run, code, fingerprint)
+    predict_cohort(run["settings"], compute, threads, members, cache, weights, scores)
+
+
+def gather_scores(
+    study: Path,
+    code: str,
+    records: list[Path],
+    development: list[Path],
+    fingerprints: list[Path],
+    predictions: Path,
+) -> None:
+    from lesionflow.evaluation.selection import gather_predictions
+
+    runs = list(map(read_json, records))
+    external = [_scores(study, run, code, part) for part in fingerprints for run in runs]
+    gather_predictions([*development, *external], predictions)
