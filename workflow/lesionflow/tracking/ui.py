@@ -1,20 +1,26 @@
-"""`lesionflow ui`: MLflow's pages on loopback, kept up to date while jobs train."""
+"""`lesionflow ui`: MLflow's pages for their owner alone, kept up to date while jobs train."""
 
 import os
-import signal
+import secrets
 import socket
-import subprocess
-import sys
+import warnings
 from contextlib import suppress
-from typing import Annotated
+from pathlib import Path
+from threading import Thread
+from typing import Annotated, cast
+
+import uvicorn
+from starlette.types import ASGIApp
 
 from lesionflow.errors import UserError
 from lesionflow.folders import RESULTS
+from lesionflow.tracking.guard import Guard
 from lesionflow.tracking.store import local_uri
 from lesionflow.tracking.sync import sync
 
 LOOPBACK = "127.0.0.1"
 REFRESH_SECONDS = 10
+OUTPUT = Path("/dev/stdout")
 
 
 def open_ui(port: Annotated[int, "the port on this machine (default: 5000)"] = 5000) -> None:
@@ -23,33 +29,54 @@ def open_ui(port: Annotated[int, "the port on this machine (default: 5000)"] = 5
         raise UserError(
             "There is no results/ here. Run this in the folder where you run snakemake."
         )
+    listener = _listen(port)
+    pages = sync()
+    secret = secrets.token_hex(24)
+    server = _serve(Guard(_mlflow_app(), secret), listener)
+    _announce(f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={secret}", pages)
+    while server.is_alive():
+        server.join(REFRESH_SECONDS)
+        with suppress(FileNotFoundError):  # a rule may be replacing what was being read
+            sync()
+    raise UserError("The MLflow server stopped; its reason is above.")
+
+
+def _listen(port: int) -> socket.socket:
     try:
-        socket.create_server((LOOPBACK, port)).close()
+        return socket.create_server((LOOPBACK, port))
     except (OSError, OverflowError) as error:
         raise UserError(
             f"Port {port} cannot be used ({error}). Choose another with --port."
         ) from error
-    pages = sync()
-    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", local_uri()]
-    command += ["--host", LOOPBACK, "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
-    command += ["--uvicorn-opts", "--log-level warning"]
-    environment = os.environ | {
-        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-        "MLFLOW_ENABLE_AI_GATEWAY": "false",
-    }
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, lambda *_: sys.exit())
-    with subprocess.Popen(command, env=environment, start_new_session=True) as server:
-        print(f"Open http://{LOOPBACK}:{port} in a few seconds. Ctrl-C stops it.", flush=True)
-        for study, page in pages.items():
-            print(f"  {study}: http://{LOOPBACK}:{port}/{page}", flush=True)
-        try:
-            while server.poll() is None:
-                with suppress(subprocess.TimeoutExpired):
-                    server.wait(REFRESH_SECONDS)
-                with suppress(FileNotFoundError):  # a rule may be replacing what was being read
-                    sync()
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(server.pid, signal.SIGTERM)
-    raise UserError("The MLflow server stopped; its reason is above.")
+
+
+def _mlflow_app() -> ASGIApp:
+    """What `mlflow server` would serve. It reads the environment as it is imported."""
+    os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
+    os.environ["MLFLOW_ENABLE_AI_GATEWAY"] = "false"
+    warnings.filterwarnings("ignore", "starlette.middleware.wsgi is deprecated")
+    from mlflow.server.asgi import app
+    from mlflow.server.constants import BACKEND_STORE_URI_ENV_VAR
+    from mlflow.server.handlers import initialize_backend_stores
+
+    os.environ[BACKEND_STORE_URI_ENV_VAR] = local_uri()
+    initialize_backend_stores()
+    return cast(ASGIApp, app)
+
+
+def _serve(app: ASGIApp, listener: socket.socket) -> Thread:
+    """In a thread, so that the secret stays in this process and the server ends with it."""
+    # An access log would hold the secret. MLflow's lifespan serves its assistant and jobs.
+    config = uvicorn.Config(app, access_log=False, log_config=None, lifespan="off", ws="none")
+    thread = Thread(target=uvicorn.Server(config).run, args=([listener],), daemon=True)
+    thread.start()
+    return thread
+
+
+def _announce(address: str, pages: dict[str, str]) -> None:
+    if OUTPUT.is_file():  # as after `> ui.log`, or in a SLURM job
+        OUTPUT.chmod(0o600)
+    print(f"Open {address}")
+    for study, page in pages.items():
+        print(f"  {study}: {address}{page}")
+    print("Keep these addresses to yourself: the token is a password. Ctrl-C stops it.", flush=True)
