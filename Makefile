@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench conda-pins
+.PHONY: demo quick test lint bench conda-pins
 
 demo: .venv/.installed
 	$(BIN)/snakemake --cores all
 
+# Each test process has one thread, as two that share cores stall each other.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+quick: .venv/.development
+	$(BIN)/ruff check .
+	$(PYTEST) -m "not slow" --quiet
+
 test: lint
-	$(BIN)/pytest
+	$(PYTEST)
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -36,6 +36,7 @@ GresTypes=gpu
 NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:pretend:1
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=cards Nodes=ALL
+PartitionName=held Nodes=ALL
 """
 
 

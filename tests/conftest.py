@@ -1,13 +1,17 @@
 import contextlib
+import copy
+import os
 import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import yaml
+from filelock import FileLock
 from hypothesis import settings
 
 import lesionflow.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports it)
-from support import TINY_MODEL, config_for, hospital, picture, snakemake, write_dicom
+from support import STUDY, TINY_MODEL, config_for, hospital, picture, run, snakemake, write_dicom
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -39,23 +43,62 @@ def _sheets():
     return {"north": north, "south": south}
 
 
+def pytest_collection_modifyitems(items):
+    for test in items:
+        if {"finished", "small", "cluster"} & set(test.fixturenames):
+            test.add_marker(pytest.mark.slow)
+
+
+def _run_once(factory, name, make_config):
+    """A study that has run to its end, shared by all test processes."""
+    base = factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            folder.mkdir()
+            with contextlib.chdir(folder):
+                snakemake(folder, make_config(folder))
+    assert (folder / "results/.tracked").exists(), "the shared study failed in an earlier test"
+    config = yaml.safe_load((folder / "config.yaml").read_text())
+    return SimpleNamespace(folder=folder, config=config, study=folder / STUDY)
+
+
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory):
-    """A study that has run to its end. Tests may read it and dry-run it, but not change it."""
-    folder = tmp_path_factory.mktemp("finished study")
-    with contextlib.chdir(folder):
-        config = config_for(
+    """A study with every analysis. Tests may read it, but not change it."""
+
+    def make_config(_):
+        return config_for(
             _sheets(),
             models=[TINY_MODEL, "timm:test_efficientnet"],
-            seeds=[1, 2],
+            seeds=[1, 2, 3],
             subgroups=["device", "site", {"column": "age", "cuts": [50]}],
             covariates=["age"],
             evaluation={"youden": True, "sensitivity": 0.9, "resamples": 200},
             readers={"sheet": "reads.csv", "hospital": "south", "calls": ["first", "second"]},
             training={"epochs": 3, "image_size": 32, "batch_size": 4, "pretrained": False},
         )
-    snakemake(folder, config)
-    return SimpleNamespace(folder=folder, config=config, study=folder / "results/studies/study")
+
+    return _run_once(tmp_path_factory, "finished study", make_config)
+
+
+@pytest.fixture(scope="session")
+def small(tmp_path_factory):
+    """A study of one run. Its sheets name images by absolute path, so that copies share them."""
+
+    def make_config(folder):
+        sheets = {"north": hospital("n", 16), "south": hospital("s", 8, 100)}
+        sheets = {k: s.assign(image=f"{folder}/" + s["image"], age=50) for k, s in sheets.items()}
+        return config_for(sheets, evaluation={"resamples": 100})
+
+    return _run_once(tmp_path_factory, "small study", make_config)
+
+
+@pytest.fixture
+def config(small, tmp_path):
+    """The small study's config, with its results and sheets moved here, less `.snakemake/`."""
+    run("cp", "-a", small.folder / "results", *small.folder.glob("*.csv"), tmp_path)
+    return copy.deepcopy(small.config)
 
 
 @pytest.fixture

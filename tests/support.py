@@ -4,7 +4,10 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
+from unittest import mock
+from urllib.request import url2pathname
 
 import numpy as np
 import pandas as pd
@@ -14,16 +17,14 @@ import yaml
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
-from lesionflow.cohorts.parts import admit_external, split_development
-from lesionflow.cohorts.summary import summarise_cohorts
-from lesionflow.config.jobs import Cataloguing, Eligibility, Geometry, Splitting
 from lesionflow.config.recipes import RECIPES, overlay
-from lesionflow.config.root import load
 from lesionflow.config.training import Training
-from lesionflow.files import read_json
-from lesionflow.images.decode import decode_hospital
-from lesionflow.images.index import index_hospital
-from lesionflow.sources import Sources
+from lesionflow.files import file_hash, read_json
+from lesionflow.pipeline.graph.cohorts import cohorts
+from lesionflow.pipeline.plan import Plan
+from lesionflow.pipeline.runner import execute
+from lesionflow.pipeline.snapshot import Snapshot
+from lesionflow.tracking.store import local_uri
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -33,6 +34,8 @@ needs_public_data = pytest.mark.skipif(
 )
 CLASSES = ["benign", "malignant"]
 TINY_MODEL = "timm:test_resnet"
+STUDY = Path("results/studies/study")
+WEIGHTS = STUDY / f"runs/{TINY_MODEL}/seed1/weights.safetensors"
 
 
 def picture(seed, shape=(80, 96), lesion=0):
@@ -111,34 +114,41 @@ def training(recipe="til", **changes):
     return Training.model_validate(overlay(RECIPES[recipe]["training"], changes)).model_dump()
 
 
+def unchecked_plan(raw):
+    """A plan without the checks before any job, so that the jobs' own checks can be tested."""
+    with (
+        mock.patch("lesionflow.pipeline.preflight.rehearse") as rehearse,
+        mock.patch("lesionflow.pipeline.survey._check_backbones"),
+    ):
+        rehearse.return_value = {"listed": {}, "devices": {}}
+        return Plan(Snapshot.take(raw))
+
+
+def ancestry(job, found=None):
+    """The job and all that it follows from, by name, in an order in which they can run."""
+    found = {} if found is None else found
+    for earlier in job.upstream.values():
+        if earlier.name not in found:
+            ancestry(earlier, found)
+    found[job.name] = job
+    return found
+
+
 class Cohorts:
-    """Runs one study's data stages in this process and the working directory."""
+    """Runs one study's data jobs in this process and the working directory."""
 
     def __init__(self, raw, name="study"):
-        config = load(raw)
-        study, self.folder = config.all_studies()[name], Path("out", name)
-        geometry = Geometry.of(study)
-        self.decoded = [Path("out", h, "decoded", geometry.key) for h in study.hospitals]
-        for key, folder in zip(study.hospitals, self.decoded, strict=True):
-            index_hospital(
-                key, config.hospitals[key].reading([]), Sources(), 1, Path("out/images.parquet")
-            )
-            decode_hospital(geometry, 1, Path("out/images.parquet"), folder)
-        parts = [self.folder / "development"]
-        like = (
-            Path("out", study.split.like, "development/members.parquet")
-            if study.split.like
-            else None
+        plan, self.folder = unchecked_plan(raw), Path("results/studies", name)
+        plan.snapshot.write()
+        jobs = ancestry(cohorts(plan, name)).values()
+        for job in jobs:
+            execute(job.file)
+        plan.snapshot.remove()
+        self.decoded = [Path(job.outputs["folder"]) for job in jobs if job.stage.rule == "decode"]
+        self.members = pd.concat(
+            pd.read_parquet(self.folder / "parts" / part / "members.parquet")
+            for part in plan.parts(name)
         )
-        split_development(Splitting.of(config, study), Sources(), self.decoded, like, parts[0])
-        for entry in study.external:
-            earlier = [part / "members.parquet" for part in parts]
-            parts.append(self.folder / entry.name)
-            settings = Eligibility.of(config, study, [entry.hospital])
-            admit_external(settings, Sources(), entry.name, self.decoded, earlier, None, parts[-1])
-        rows, pairs = ([p / f"{file}.parquet" for p in parts] for file in ("rows", "duplicates"))
-        summarise_cohorts(Cataloguing.of(config, study), Sources(), rows, pairs, self.folder)
-        self.members = pd.concat(pd.read_parquet(part / "members.parquet") for part in parts)
         self.cases = pd.read_parquet(self.folder / "cohorts.parquet")
         self.cohort = dict(zip(self.cases["patient_id"], self.cases["cohort"], strict=True))
         self.exclusions = pd.read_csv(self.folder / "exclusions.csv", dtype=str, na_filter=False)
@@ -160,17 +170,52 @@ def run(*command, succeeds=True, **options):
     return result.stdout
 
 
+def snakemake_command(folder, config, *arguments, name="config.yaml"):
+    (folder / name).write_text(yaml.safe_dump(config, sort_keys=False))
+    # One core, as other tests run beside this one.
+    common = ["--configfile", folder / name, "--directory", folder, "--cores", 1]
+    return list(map(str, [BIN / "snakemake", *arguments, *common]))
+
+
 def snakemake(folder, config, *arguments, cwd=ROOT, **options):
-    (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
-    common = ["--configfile", folder / "config.yaml", "--directory", folder, "--cores", 2]
-    return run(BIN / "snakemake", *arguments, *common, cwd=cwd, **options)
+    return run(*snakemake_command(folder, config, *arguments), cwd=cwd, **options)
+
+
+def started(output):
+    """How many jobs of each rule a call started, or would start."""
+    rules = re.findall(r"^(?:local)?(?:rule|checkpoint) (\w+):$", output, re.MULTILINE)
+    assert rules or "Nothing to be done" in output, output
+    return dict(Counter(rule for rule in rules if rule not in ("all", "everything")))
 
 
 def planned(folder, config, *arguments, **options):
-    """How many jobs of each rule a dry run would start."""
-    output = snakemake(folder, config, *arguments, "--dry-run", **options)
-    counts = {
-        rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", output, re.MULTILINE)
-    }
-    assert counts or "Nothing to be done" in output, output
-    return {rule: count for rule, count in counts.items() if rule not in ("all", "total")}
+    return started(snakemake(folder, config, *arguments, "--dry-run", **options))
+
+
+def changed(config, **change):
+    """The config with some of its study's keys replaced."""
+    return overlay(config, {"studies": {"study": change}})
+
+
+def contents(folder):
+    """Each file's hash, by its path within the folder."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): file_hash(path) for path in files}
+
+
+def mlflow_runs(uri=None):
+    import mlflow
+
+    client = mlflow.MlflowClient(uri or local_uri())
+    found = client.search_runs([client.get_experiment_by_name("study").experiment_id])
+    named = {run.info.run_name: run for run in found}
+    assert len(named) == len(found)
+    return named
+
+
+def artifact(run, name):
+    return Path(url2pathname(run.info.artifact_uri.removeprefix("file://")), name)
+
+
+def nothing():
+    """Stands in for a job's function, where only its receipt matters."""

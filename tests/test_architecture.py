@@ -19,8 +19,9 @@ LAYERS = [
     {"config"},
     {"training"},
     {"models"},
+    {"archive"},
     {"schema", "sources"},
-    {"metrics", "cache", "catalog", "folders", "stages"},
+    {"metrics", "cache", "catalog", "folders"},
     {"files", "errors", "__init__"},
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
@@ -61,8 +62,12 @@ def test_imports_run_one_way(path):
     assert own == "tracking" or "mlflow" not in outside
     if RANK[own] >= RANK["training"]:
         assert outside <= ON_A_BARE_GPU_MACHINE
-    if own in ("evaluation", "cohorts", "images", "sheets", "config", "pipeline"):
+    if own in ("evaluation", "cohorts", "images", "sheets", "config", "archive"):
         assert not {"training", "models", "torch"} & (inside | outside)
+
+
+def test_no_source_file_is_long():
+    assert [path.name for path in MODULES if len(path.read_text().splitlines()) > 220] == []
 
 
 def test_every_import_of_the_package_is_one_that_the_code_hash_follows():

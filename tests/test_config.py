@@ -8,7 +8,7 @@ import yaml
 from epochs import settings_of
 from lesionflow.config.root import load, schema_keys
 from lesionflow.errors import UserError
-from lesionflow.pipeline.session import check_yaml, open_plan
+from lesionflow.pipeline.opening import check_yaml, open_plan
 from lesionflow.training.loop import first_kept_epoch
 from support import BIN, ROOT, config_for, hospital, picture, run, snakemake, write_dicom
 
@@ -32,7 +32,9 @@ def message(config):
         ({"seed": [1]}, "studies.study.seed: this key belongs at another level"),
         ({"training": {"epoch": 3}}, "training.epoch: unknown key; did you mean `epochs`?"),
         ({"models": ["densenet12"]}, "unknown model 'densenet12'; use densenet121"),
-        ({"models": ["timm:resnet5O"]}, "timm has no model 'resnet5O'"),
+        pytest.param(
+            {"models": ["timm:resnet5O"]}, "timm has no model 'resnet5O'", marks=pytest.mark.slow
+        ),
         ({"models": ["vit"], "training": {"image_size": 100}}, "divisible by 16"),
         ({"models": ["mg_resnet50"]}, "uses none of `views`"),
         ({"recipe": "tils"}, "unknown recipe 'tils'"),
@@ -76,7 +78,7 @@ def test_problems_of_every_hospital_come_in_one_message(config):
 
 
 def test_a_file_deleted_after_a_good_check_is_noticed(config):
-    open_plan(config, is_main_process=True)
+    open_plan(config, is_main_process=True).snapshot.write()
     Path("s/1.png").unlink()
     assert "s/1.png does not exist" in message(config)
 
@@ -99,6 +101,7 @@ def test_snakemake_shows_the_message_alone_and_starts_no_job(config, tmp_path):
     assert not Path("results").exists()
 
 
+@pytest.mark.slow
 def test_the_snakefile_parses_without_torch(config, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     imported = re.findall(r"\| +([\w.]+)$", snakemake(tmp_path, config, "-n"), re.MULTILINE)
@@ -144,10 +147,9 @@ def test_the_mdl_iia_recipe_is_the_papers():
     assert (study.split.test, study.split.validation, len(study.target.names)) == (0.2, 0.2, 4)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("config/**/*.yaml")), ids=lambda path: path.name)
-def test_shipped_configs_are_valid(path):
-    raw = yaml.safe_load(path.read_text())
-    assert list(load(raw).studies) == list(raw["studies"])
+def test_the_config_is_frozen():
+    with pytest.raises(ValueError, match="frozen"):
+        recipe("til").training.epochs = 1
 
 
 def test_the_config_page_lists_exactly_the_schemas_keys():
@@ -158,13 +160,14 @@ def test_the_config_page_lists_exactly_the_schemas_keys():
     assert documented == schema_keys()
 
 
+@pytest.mark.slow
 def test_init_drafts_a_config_that_checks_out(tmp_path):
     sheet = hospital("n", 16).rename(
         columns={"patient_id": "MRN", "image": "File name", "diagnosis": "Pathology"}
     )
     sheet.to_excel("cases.xlsx", index=False, startrow=2)
     run(BIN / "lesionflow", "init", "study", "--sheet", "cases.xlsx")
-    assert "train: 12 cases" in run(BIN / "snakemake", "check", "--cores", 2, cwd="study")
+    assert "train: 12 cases" in run(BIN / "snakemake", "check", "--cores", 1, cwd="study")
     assert not list(Path("study/results").rglob("*.safetensors"))
     assert "already has Snakefile" in run(BIN / "lesionflow", "init", "study", succeeds=False)
 

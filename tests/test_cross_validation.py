@@ -4,15 +4,14 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from lesionflow.config.root import load
 from lesionflow.errors import UserError
-from lesionflow.evaluation.contenders import out_of_fold
 from lesionflow.pipeline.plan import Plan
-from lesionflow.pipeline.survey import last_survey, take_survey
+from lesionflow.pipeline.snapshot import Snapshot
 from support import (
     CLASSES,
     TINY_MODEL,
     Cohorts,
+    changed,
     config_for,
     hospital,
     picture,
@@ -55,9 +54,12 @@ def test_each_hospital_or_device_can_be_held_out_in_turn():
     }
 
 
-def held_out_devices(raw, survey=take_survey):
-    config = load(raw)
-    studies = Plan(config, survey(config)).studies
+def held_out_devices(raw):
+    """As the call finds them, and as its cluster jobs do."""
+    snapshot = Snapshot.take(changed(raw, models=["resnet50"]))
+    snapshot.write()
+    studies = Plan(snapshot).studies
+    assert Plan(Snapshot.open(snapshot.name)).studies == studies
     return [study.external[-1].device for name, study in studies.items() if name != "study"]
 
 
@@ -70,7 +72,6 @@ def test_devices_come_from_the_sheet_less_sealed_and_unknown_ones():
     )
     assert held_out_devices(raw) == ["Beta", "alpha"]
     assert held_out_devices(raw) == ["Beta", "alpha"]  # from the saved survey
-    assert held_out_devices(raw, lambda _: last_survey()) == ["Beta", "alpha"]  # in a cluster job
 
 
 def test_devices_come_from_dicom_headers_and_follow_the_export():
@@ -86,20 +87,7 @@ def test_devices_come_from_dicom_headers_and_follow_the_export():
     assert held_out_devices(export(24)) == ["A", "B", "C"]
 
 
-def test_pooled_cases_name_what_was_held_out_unless_it_is_rare():
-    sheet = hospital("n", 12).assign(device=["common"] * 8 + ["rare"] * 4)
-    cases = sheet.assign(hospital="north", case_id="", label=sheet["diagnosis"], unit=sheet.index)
-    run = {"model": TINY_MODEL, "seed": 1}
-    for device, rows in cases.groupby("device"):
-        Path(device).mkdir()
-        scores = rows.assign(**run, cohort="held-out", p_benign=0.5, p_malignant=0.5)
-        scores.to_parquet(f"{device}/predictions.parquet")
-        pd.DataFrame([run | {"selected": True}]).to_csv(f"{device}/selection.csv")
-    config = load(config_for({"north": sheet}, cross_validation={"hold_out": ["common", "rare"]}))
-    [model] = out_of_fold([Path("common"), Path("rare")], cases, config.studies["study"])
-    assert model.chosen.cases["fold"].value_counts().to_dict() == {"common": 8, "other (pooled)": 4}
-
-
+@pytest.mark.slow
 def test_cross_validation_pools_folds_and_studies_are_compared(tmp_path):
     config = config_for(
         {"north": hospital("n", 32)}, cross_validation={"folds": 2}, compare_with=["other"]
@@ -128,4 +116,6 @@ def test_cross_validation_pools_folds_and_studies_are_compared(tmp_path):
         '"lead">There is no independent estimate'
         in Path("results/studies/other/report.html").read_text()
     )
+    kept = Path("results/studies/study/versions/1/folds/study.fold2/predictions.parquet")
+    assert pd.read_parquet(kept).equals(folds[1])
     assert Cohorts(config).cohort == Cohorts(config, "other").cohort

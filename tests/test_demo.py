@@ -18,6 +18,7 @@ def external(study, metric):
     )
 
 
+@pytest.mark.slow
 def test_the_demos_models_learn_and_fall_to_chance_on_shuffled_labels(tmp_path, capsys):
     config = yaml.safe_load((ROOT / "config/config.yaml").read_text())
     config["studies"]["synthetic_til"]["seeds"] = [1]

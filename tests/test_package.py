@@ -5,6 +5,7 @@ import tomllib
 import venv
 from pathlib import Path
 
+import pytest
 import yaml
 from packaging.requirements import Requirement
 
@@ -29,6 +30,7 @@ def test_conda_has_the_same_pins_as_pip():
     assert conda == [line for line in lines if not line.startswith("#")]
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_a_study_outside_the_checkout(tmp_path):
     run(
         sys.executable,
@@ -62,7 +64,7 @@ def test_the_wheel_runs_a_study_outside_the_checkout(tmp_path):
     Path("config/config.yaml").write_text(
         str(config_for({"north": hospital("n", 16)}, models=["mobilenet_v3"]))
     )
-    run(python, "-m", "snakemake", "--cores", 2)
+    run(python, "-m", "snakemake", "--cores", 1)
     assert str(packages) in run(python, "-c", "import lesionflow; print(lesionflow.__file__)")
     assert Path("results/studies/study/report.html").exists()
     assert Path("slurm/config.yaml").exists()

@@ -1,115 +1,180 @@
-"""A change reruns exactly what depends on it."""
+"""A change reruns what depends on it, and nothing is trained twice."""
 
-import copy
 import os
 import shutil
+import signal
+import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
-from support import ROOT, TINY_MODEL, config_for, hospital, picture, planned, save, snakemake
+from lesionflow.archive import kept_versions
+from lesionflow.files import read_json
+from support import (
+    ROOT,
+    STUDY,
+    TINY_MODEL,
+    WEIGHTS,
+    changed,
+    contents,
+    hospital,
+    mlflow_runs,
+    picture,
+    planned,
+    run,
+    save,
+    snakemake,
+    snakemake_command,
+    started,
+)
 
-SHARED = {"report": 1, "export": 1, "track": 1}
-EVALUATION = {"evaluate": 1, **SHARED}
-SUMMARIES = {"select": 1, "gather": 1, "explain": 1, **EVALUATION}
-DESCRIPTION = {"cohorts": 1, "check_page": 1}
-WEIGHTS = f"results/studies/study/runs/{TINY_MODEL}/seed1/weights.safetensors"
+EVALUATION = {"evaluate": 1, "export": 1, "report": 1, "track": 1}
+SUMMARIES = {"select": 1, "gather": 1, "tune": 1, "explain": 1, **EVALUATION}
+ONE_RUN = {"train": 1, "link": 1, "predict": 1, **SUMMARIES}
+UNKNOWN = "cannot know yet"
+SCORES = STUDY / "predictions.parquet"
 
 
-def changed(finished, **change):
-    config = copy.deepcopy(finished.config)
-    study = config["studies"]["study"]
-    study |= {
-        key: study[key] | value if isinstance(value, dict) else value
-        for key, value in change.items()
-    }
-    return config
+def edit_sheet(name, edit):
+    edit(pd.read_csv(f"{name}.csv")).to_csv(f"{name}.csv", index=False)
 
 
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
         ({}, {}),
-        ({"seeds": [1, 2, 3]}, {"train": 2, "predict": 2, **SUMMARIES}),
-        (
-            {"models": [TINY_MODEL, "timm:test_efficientnet", "resnet50"]},
-            {"train": 2, "predict": 2, **SUMMARIES},
-        ),
-        ({"training": {"learning_rate": 0.01}}, {"train": 4, "predict": 4, **SUMMARIES}),
-        ({"subgroups": ["unused"]}, {"describe": 2, **DESCRIPTION, **EVALUATION}),
-        ({"evaluation": {"threshold": 0.3}}, {"explain": 1, **EVALUATION}),
-        ({"primary": TINY_MODEL}, EVALUATION),
+        ({"seeds": [1, 2]}, ONE_RUN),
+        ({"models": [TINY_MODEL, "resnet50"]}, ONE_RUN),
+        ({"training": {"epochs": 2}}, ONE_RUN),
+        ({"subgroups": ["age"]}, {"describe": 2, "cohorts": 1, "check_page": 1, **EVALUATION}),
+        ({"evaluation": {"threshold": 0.3}}, {"tune": 1, "explain": 1, **EVALUATION}),
     ],
 )
-def test_a_changed_setting(finished, change, expected):
-    assert planned(finished.folder, changed(finished, **change)) == expected
+def test_a_changed_setting_is_noticed_without_snakemakes_records(
+    config, tmp_path, change, expected
+):
+    before = contents("results")
+    output = snakemake(tmp_path, changed(config, **change), "--dry-run")
+    assert started(output) == expected
+    assert UNKNOWN not in output
+    assert contents("results") == before
 
 
-def test_mapping_a_subgroup_column_or_changing_the_device_trains_nothing(finished):
-    config = changed(finished) | {"compute": {"device": "cpu", "gpus": 0}}
-    config["hospitals"]["north"]["columns"] = {"site": "unused"}
-    assert planned(finished.folder, config) == {"describe": 1, **DESCRIPTION, **EVALUATION}
+def test_other_hardware_reruns_nothing(config, tmp_path):
+    assert planned(tmp_path, config | {"compute": {"device": "cpu", "gpus": 0}}) == {}
 
 
-@pytest.mark.parametrize(
-    ("file", "expected"),
-    [
-        ("training/loop.py", {"train": 4, "predict": 4, **SUMMARIES}),
-        ("evaluation/intervals.py", EVALUATION),
-        ("report/templates/methods.html.jinja", {"report": 1, "track": 1}),
-    ],
-)
-def test_changed_code(finished, tmp_path, file, expected):
+def test_the_documented_commands_rerun_one_rule_and_one_seed(config, tmp_path):
+    assert planned(tmp_path, config, "--forcerun", "report") == {"report": 1, "track": 1}
+    assert planned(tmp_path, config, "all", "--forcerun", WEIGHTS) == ONE_RUN
+    assert planned(tmp_path, config, "--forcerun", "train") == ONE_RUN
+
+
+def test_a_changed_label_trains_again_and_undoing_it_does_not(config, tmp_path):
+    weights, sheet = WEIGHTS.read_bytes(), Path("north.csv").read_bytes()
+    edit_sheet("north", lambda t: t.assign(diagnosis=["malignant", *t["diagnosis"][1:]]))
+    output = snakemake(tmp_path, config, "--dry-run")
+    assert "split" in started(output) and UNKNOWN in output
+    # The call that reads the new labels is not the one that trains.
+    snakemake(tmp_path, config, STUDY / "parts/development/members.parquet")
+    run("find", "results", "-exec", "touch", "-d", "2020-01-01", "{}", "+")
+    assert started(snakemake(tmp_path, config, WEIGHTS))["train"] == 1
+    assert WEIGHTS.read_bytes() != weights
+
+    Path("north.csv").write_bytes(sheet)
+    assert not {"train", "predict"} & set(started(snakemake(tmp_path, config, SCORES)))
+    assert WEIGHTS.read_bytes() == weights
+
+
+@pytest.mark.parametrize("backup", ["-a", "-al"])
+def test_a_copy_with_a_sorted_sheet_and_an_unused_column_trains_nothing(small, tmp_path, backup):
+    run("cp", "-a", small.folder, "original")
+    run("cp", backup, "original", "copy")
+    before = contents("original")
+    sheet = pd.read_csv("copy/north.csv").assign(note="unused")[::-1]
+    os.remove("copy/north.csv")
+    os.remove("copy/config.yaml")
+    sheet["image"] = sheet["image"].str.removeprefix(f"{small.folder}/")
+    sheet.to_csv("copy/north.csv", index=False)
+    jobs = started(snakemake(tmp_path / "copy", small.config))
+    assert "decode" in jobs and not {"train", "predict"} & set(jobs)
+    assert len(kept_versions("copy" / STUDY)) == 1
+    assert planned(tmp_path / "copy", small.config) == {}
+    after = contents("original")
+    assert [f for f in before if before[f] != after.get(f) and f.startswith("results")] == []
+
+
+def test_an_image_replaced_with_its_date_kept_trains_again(config, small, tmp_path):
+    shutil.copytree(small.folder / "n", "n")
+    edit_sheet("north", lambda t: t.assign(image=[f"n/{k}.png" for k in range(16)]))
+    assert "train" not in started(snakemake(tmp_path, config, WEIGHTS))
+    before = os.stat("n/0.png")
+    Path("n/0.png").write_bytes(Path(save(picture(999), "other.png")).read_bytes())
+    os.utime("n/0.png", ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert started(snakemake(tmp_path, config, WEIGHTS))["train"] == 1
+
+
+def test_external_data_never_reach_the_weights_or_the_thresholds(config, tmp_path):
+    config = changed(config, evaluation={"youden": True})
+    tuning = STUDY / "private/tuning.json"
+    snakemake(tmp_path, config, tuning)
+    weights, tuned = WEIGHTS.read_bytes(), tuning.read_bytes()
+    hospital("other", 12, 300).to_csv("south.csv", index=False)
+    assert planned(tmp_path, config, tuning) == {}
+    snakemake(tmp_path, config, STUDY / "metrics.csv", "--forceall")
+    assert (WEIGHTS.read_bytes(), tuning.read_bytes()) == (weights, tuned)
+    metrics = pd.read_csv(STUDY / "metrics.csv").query("operating_point == 'youden'")
+    assert metrics["cohort"].nunique() == 2 and metrics["threshold"].nunique() == 1
+
+
+def test_a_renamed_study_takes_the_finished_run(config, tmp_path):
+    config["studies"] = {"renamed": config["studies"]["study"]}
+    scores = Path("results/studies/renamed/predictions.parquet")
+    assert not {"train", "predict"} & set(started(snakemake(tmp_path, config, scores)))
+    assert pd.read_parquet(scores).equals(pd.read_parquet(SCORES))
+
+
+def test_a_typo_that_is_interrupted_and_undone_loses_nothing(config, tmp_path):
+    before = contents(STUDY)
+    command = snakemake_command(tmp_path, changed(config, training={"epochs": 22_000}))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=ROOT, start_new_session=True, **pipes) as call:
+        assert any("epoch 2/22000" in line for line in call.stdout)
+        os.killpg(call.pid, signal.SIGINT)
+        call.communicate()
+    assert before.items() <= contents(STUDY).items()
+
+    assert started(snakemake(tmp_path, config)) == {"track": 1}
+    current = [r for r in mlflow_runs().values() if r.data.tags["superseded"] == "false"]
+    assert [r.data.params["training.epochs"] for r in current] == ["1", "1"]
+    assert mlflow_runs()[f"{TINY_MODEL} seed 1 (superseded)"].info.status == "FAILED"
+    assert not list(Path("results/snapshots").iterdir())
+
+
+def test_a_forced_run_that_fails_leaves_the_finished_one(config, tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    record = read_json(WEIGHTS.with_name("run.json"))
+    failing = config | {"compute": {"device": "cuda"}}
+    snakemake(tmp_path, failing, WEIGHTS, "--forcerun", WEIGHTS, succeeds=False)
+    assert read_json(WEIGHTS.with_name("run.json")) == record
+    assert planned(tmp_path, config) == {"track": 1}
+
+
+def test_an_upgrade_that_changes_only_words_reruns_nothing(config, tmp_path):
     for name in ("workflow", "envs"):
         shutil.copytree(ROOT / name, name)
     shutil.copy(ROOT / "Snakefile", ".")
-    with Path("workflow/lesionflow", file).open("a") as source:
-        source.write("\n# edited\n")
-    assert planned(finished.folder, finished.config, cwd=tmp_path) == expected
 
+    def edit(file, old, new):
+        path = Path("workflow/lesionflow", file)
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new))
 
-def test_the_documented_commands_rerun_one_rule_and_one_seed(finished):
-    assert planned(finished.folder, finished.config, "--forcerun", "report") == {
-        "report": 1,
-        "track": 1,
-    }
-    assert planned(finished.folder, finished.config, "all", "--forcerun", WEIGHTS) == {
-        "train": 1,
-        "predict": 1,
-        **SUMMARIES,
-    }
-
-
-def test_external_hospitals_are_sealed_and_edits_are_never_missed(tmp_path):
-    sheets = {"north": hospital("n", 24), "south": hospital("s", 8, 100)}
-    config = config_for(sheets)
-    snakemake(tmp_path, config, "results/studies/study/metrics.csv")
-    weights, metrics = Path(WEIGHTS).read_bytes(), "results/studies/study/metrics.csv"
-    external = dict.fromkeys(
-        ["index", "decode", "admit", "cache_zscore", "predict", "gather", "cohorts", "evaluate"], 1
-    )
-
-    def replace_in_place(path):
-        before = os.stat(path)
-        contents = Path(save(picture(999), "other.png")).read_bytes()
-        Path(path).write_bytes(contents)
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-
-    assert planned(tmp_path, config_for(sheets), metrics) == {}  # the sheets saved again, unchanged
-    assert (
-        planned(tmp_path, config_for(sheets | {"east": hospital("e", 8, 200)}), metrics) == external
-    )
-    replace_in_place("s/0.png")
-    assert planned(tmp_path, config, metrics) == external
-
-    sheets["south"]["diagnosis"] = sheets["south"]["diagnosis"][::-1].to_numpy()
-    sheets["east"] = hospital("e", 8, 200)
-    snakemake(tmp_path, config := config_for(sheets), WEIGHTS, "--forceall")
-    assert Path(WEIGHTS).read_bytes() == weights
-
-    sheets["north"].loc[0, "diagnosis"] = "malignant"
-    assert planned(tmp_path, config_for(sheets), WEIGHTS)["train"] == 1
-    sheets["north"].loc[0, "diagnosis"] = "benign"
-    assert planned(tmp_path, config_for(sheets), WEIGHTS) == {}
-    replace_in_place("n/0.png")
-    assert planned(tmp_path, config, WEIGHTS)["train"] == 1
+    edit("training/loop.py", "stopped being finite", "is no longer finite")
+    edit("__init__.py", '__version__ = "', '__version__ = "1')
+    assert planned(tmp_path, config, cwd=tmp_path) == {}
+    edit("report/templates/methods.html.jinja", "Models were", "Networks were")
+    assert planned(tmp_path, config, cwd=tmp_path) == {"report": 1, "track": 1}
+    edit("training/loop.py", "2**62", "2**61")
+    assert planned(tmp_path, config, cwd=tmp_path) == ONE_RUN

@@ -1,15 +1,33 @@
 import os
 import re
+import subprocess
+import time
+from contextlib import suppress
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 import yaml
 
 from cluster import running_cluster, unavailable
-from lesionflow.config.root import load
-from lesionflow.pipeline.plan import Plan
-from support import BIN, TINY_MODEL, config_for, hospital, run
+from lesionflow.files import read_json
+from lesionflow.pipeline.resources import network_megabytes, network_minutes
+from support import (
+    BIN,
+    STUDY,
+    TINY_MODEL,
+    WEIGHTS,
+    changed,
+    config_for,
+    hospital,
+    run,
+    started,
+    unchecked_plan,
+)
+
+SUBMIT = [BIN / "snakemake", "--profile", "slurm"]
+CONSENTED = "Consented"
 
 
 @pytest.fixture(scope="module")
@@ -20,14 +38,44 @@ def cluster():
         yield environment
 
 
-def submit(config, cluster, *arguments, **options):
-    Path("config/config.yaml").write_text(yaml.safe_dump(config))
-    return run(
-        BIN / "snakemake", "--profile", "slurm", *arguments, env=cluster, timeout=900, **options
-    )
+def write_config(config, path="config/config.yaml"):
+    Path(path).write_text(yaml.safe_dump(config))
 
 
-def test_the_profile_runs_a_study_on_a_real_slurm(cluster):
+def command_lines():
+    lines = []
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            lines.append(path.read_bytes().decode(errors="replace"))
+    return lines
+
+
+class WatchedCall:
+    """A running `snakemake`, and every command line that other users could see meanwhile."""
+
+    def __init__(self, cluster, *arguments):
+        self.cluster, self.seen = cluster, set()
+        with open("call.log", "w") as log:
+            self.process = subprocess.Popen([*SUBMIT, *arguments], env=cluster, stderr=log)
+
+    def wait_until(self, condition):
+        deadline = time.time() + 400
+        while not condition():
+            is_alive = self.process.poll() is None or condition()
+            assert is_alive and time.time() < deadline, Path("call.log").read_text()[-4000:]
+            self.seen.update(command_lines())
+            time.sleep(0.2)
+
+    def wait_until_queued(self, rule):
+        queue = ["squeue", "--states", "PD", "--Format", "Comment:200"]
+        self.wait_until(lambda: f"rule_{rule}" in run(*queue, env=self.cluster))
+
+
+def set_partition(cluster, name, state):
+    run("scontrol", "update", f"PartitionName={name}", f"State={state}", env=cluster)
+
+
+def test_a_study_runs_on_a_real_slurm_while_its_user_edits_everything(cluster):
     run(BIN / "lesionflow", "init", ".")
     profile = Path("slurm/config.yaml")  # as a user edits it: uncomment, then fill in
     text = re.sub(
@@ -38,16 +86,48 @@ def test_the_profile_runs_a_study_on_a_real_slurm(cluster):
     )
     profile.write_text(
         text.replace(": cpu ", ": main ").replace(": gpu ", ": cards ").replace("a100", "pretend")
+        + "  decode: {slurm_partition: held}\n"
     )
-    config = config_for({"north": hospital("n", 16), "south": hospital("s", 6, 100)})
-    offline = cluster | {"HF_HUB_OFFLINE": "1"}
+    north = hospital(CONSENTED, 16)
+    south = hospital("s", 6, 100).assign(patient_id=north["patient_id"][:6])
+    config = config_for(
+        {"north": north, "south": south}, where={"patient_id": list(north["patient_id"])}
+    )
+    on_cpu, offline = config | {"compute": {"device": "cpu"}}, cluster | {"HF_HUB_OFFLINE": "1"}
+    write_config(on_cpu)
+    for partition in ("held", "cards"):
+        set_partition(cluster, partition, "DOWN")
+    call = WatchedCall(offline)
+
+    call.wait_until_queued("decode")
+    north.sort_values("diagnosis").to_csv("north.csv", index=False)
+    other = config_for({"east": hospital("e", 16, 200)}, models=["resnet50"])
+    write_config(other, "other.yaml")
+    run(BIN / "snakemake", "--dry-run", "--configfile", "other.yaml", env=offline)
+    set_partition(cluster, "held", "UP")
+
+    call.wait_until_queued("train")
+    write_config(changed(on_cpu, training={"epochs": 3}))
+    set_partition(cluster, "cards", "UP")
+    call.wait_until(WEIGHTS.exists)
+    Path("config/config.yaml").write_text("half: [typed")
+    call.wait_until(lambda: call.process.poll() is not None)
+    assert call.process.returncode == 0, Path("call.log").read_text()[-4000:]
+
+    cases = pd.read_parquet(STUDY / "cohorts.parquet").query("hospital == 'north'").merge(north)
+    assert len(cases) == 16 and cases["label"].equals(cases["diagnosis"])
+    assert len(read_json(WEIGHTS.with_name("run.json"))["history"]) == 1
+    assert "trained for 1 epochs" in (STUDY / "report.html").read_text()
+    assert any("/decoded/" in line and "\0job\0" in line for line in call.seen)
+    assert [line for line in call.seen if CONSENTED in line] == []
+    write_config(changed(on_cpu, training={"epochs": 3}))
+    assert started(run(*SUBMIT, "--dry-run", env=offline))["train"] == 1
 
     if not torch.cuda.is_available():
-        assert "asked for a GPU but cannot use one" in submit(
-            config, offline, "--retries", 0, succeeds=False
-        )
-    submit(config | {"compute": {"device": "cpu"}}, offline)
-    assert Path("results/studies/study/report.html").exists()
+        write_config(changed(config, training={"epochs": 3}))
+        north.to_csv("north.csv", index=False)
+        output = run(*SUBMIT, "--retries", 0, env=offline, succeeds=False, timeout=400)
+        assert "asked for a GPU but cannot use one" in output
 
     listing = run(
         "squeue",
@@ -71,10 +151,10 @@ def test_the_profile_runs_a_study_on_a_real_slurm(cluster):
 
 def test_requests_follow_the_model_and_the_data_and_grow_on_retry():
     def request(model=TINY_MODEL, files=500, attempt=1):
-        config = load(config_for({"north": hospital("n", 1)}, training={}))
-        plan = Plan(config, {"hospitals": {"north": {"files": files}}, "devices": {}})
+        plan = unchecked_plan(config_for({"north": hospital("n", 1)}, training={}))
+        plan.snapshot.survey["files"]["north"]["count"] = files
         return [
-            ask("study", model, "development", attempt) for ask in (plan.minutes, plan.megabytes)
+            ask(plan, attempt, "study", model, None) for ask in (network_minutes, network_megabytes)
         ]
 
     minutes, megabytes = request()

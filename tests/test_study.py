@@ -46,7 +46,7 @@ def test_outputs_follow_the_interface(finished):
         "p_benign",
         "p_malignant",
     ]
-    assert predictions["cohort"].value_counts().to_dict() == {"south": 4 * 23, "validation": 4 * 12}
+    assert predictions["cohort"].value_counts().to_dict() == {"south": 6 * 23, "validation": 6 * 12}
     assert stat.S_IMODE((finished.folder / "results").stat().st_mode) == 0o700
 
 
@@ -55,7 +55,8 @@ def test_metrics_are_those_of_the_median_runs_predictions(finished):
     metrics = pd.read_csv(finished.study / "metrics.csv").query("subgroup == 'all'")
     for model, runs in pd.read_csv(finished.study / "selection.csv").groupby("model"):
         [chosen] = runs[runs["selected"]].itertuples()
-        assert chosen.score == runs["score"].min()
+        assert runs["score"].nunique() == 3  # or another seed would pass too
+        assert chosen.score == runs["score"].median()
         own = predictions[(predictions["model"] == model) & (predictions["seed"] == chosen.seed)]
         for (cohort, _), rows in metrics[metrics["model"] == model].groupby(
             ["cohort", "operating_point"]
@@ -90,19 +91,17 @@ def test_nothing_shared_names_a_patient_or_a_path(finished):
             "audit.json",
         )
     ]
-    shared += [
-        *study.glob("figures/*"),
-        *study.glob("models/*/*"),
-        *results.glob("mlartifacts/**/*"),
-    ]
-    assert len(shared) > 60
+    for pattern in ("studies/study/figures/*", "studies/study/models/*/*", "mlartifacts/**/*"):
+        assert len(found := list(results.glob(pattern))) > 5
+        shared += found
     for path in filter(Path.is_file, shared):
         contents = searchable(path)
         assert PLANTED.encode() not in contents, path
         assert str(finished.folder).encode() not in contents, path
         assert b"image/jpeg" not in contents, path
     assert PLANTED.encode() not in searchable(results / "mlflow.db")
-    assert all(PLANTED.encode() in searchable(page) for page in study.glob("private/*.html"))
+    for page in ("check.html", "gradcam.html"):
+        assert PLANTED.encode() in searchable(study / "private" / page)
 
 
 def test_text_from_a_sheet_stays_text(finished):

@@ -1,9 +1,12 @@
+import os
+import re
 import shutil
 import socket
 import subprocess
+import sys
 import time
 import urllib.request
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 import mlflow
@@ -11,20 +14,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lesionflow.archive import UNFINISHED, progress_files
 from lesionflow.files import read_json, write_json
-from lesionflow.tracking.store import local_uri
-from lesionflow.tracking.sync import sync, track
-from support import BIN, TINY_MODEL, config_for, hospital, planned, snakemake
+from lesionflow.tracking.store import folder_id, local_uri
+from lesionflow.tracking.sync import sync, track_failure
+from support import BIN, STUDY, TINY_MODEL, changed, planned, run, snakemake
+from support import mlflow_runs as runs
 
 RUN = f"{TINY_MODEL} seed 1"
-
-
-def runs(uri=None):
-    client = mlflow.MlflowClient(uri or local_uri())
-    found = client.search_runs([client.get_experiment_by_name("study").experiment_id])
-    named = {run.info.run_name: run for run in found}
-    assert len(named) == len(found)
-    return named
+PENDING = f"{RUN} (in no version yet)"
 
 
 def losses(run):
@@ -36,10 +34,13 @@ def losses(run):
     ]
 
 
-def rewrite_progress(results, **changes):
-    path = results / f"studies/study/runs/{TINY_MODEL}/seed1/progress.json"
-    write_json(path, read_json(path) | changes)
-    return read_json(path)
+def note_attempt(key="new", seed=1, epochs=1, **changes):
+    """Write the progress of a run that is under way."""
+    record = read_json(progress_files(STUDY)[0])
+    record["settings"]["seed"] = seed
+    history = [record["history"][0] | {"epoch": k + 1} for k in range(epochs)]
+    record |= {"key": key, "family": "new", "status": "RUNNING", "history": history} | changes
+    write_json(STUDY / UNFINISHED / key / "progress.json", record)
 
 
 def free_port():
@@ -48,8 +49,11 @@ def free_port():
 
 
 @contextmanager
-def serving(port, *command):
-    with subprocess.Popen([*map(str, command), "--port", str(port)]) as server:
+def serving(port):
+    store = ["--backend-store-uri", f"sqlite:///{Path.cwd()}/server.db", "--workers", "1"]
+    command = [BIN / "mlflow", "server", *store, "--host", "127.0.0.1", "--port", str(port)]
+    quiet = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with subprocess.Popen(command, env=quiet) as server:
         try:
             for _ in range(240):
                 with socket.socket() as probe:
@@ -65,9 +69,10 @@ def test_a_parent_per_model_and_a_child_per_seed_without_duplicates(moved):
     sync()
     found, study = runs(), moved / "studies/study"
     parent = found[TINY_MODEL]
-    assert len(found) == 6
+    assert len(found) == 8
     assert found[RUN].data.tags["mlflow.parentRunId"] == parent.info.run_id
     assert found[RUN].data.params["training.learning_rate"] == "0.0001"
+    assert "versions.python" in found[RUN].data.tags.keys() - found[RUN].data.params.keys()
     assert losses(found[RUN]) == pytest.approx(
         pd.read_csv(study / f"runs/{TINY_MODEL}/seed1/history.csv")["train_loss"].tolist()
     )
@@ -93,12 +98,12 @@ def test_the_selected_model_loads_as_a_pyfunc_after_a_move_or_a_rebuild(
         (moved / "mlflow.db").unlink()
     sync()
     seed = runs()[TINY_MODEL].data.tags["selected_seed"]
-    run = runs()[f"{TINY_MODEL} seed {seed}"]
-    assert run.info.artifact_uri.startswith(moved.as_uri())
+    chosen = runs()[f"{TINY_MODEL} seed {seed}"]
+    assert chosen.info.artifact_uri.startswith(moved.as_uri())
     mlflow.set_tracking_uri(local_uri())
     sheet = pd.read_csv(finished.folder / "south.csv")
     sheet["image"] = [str(finished.folder / image) for image in sheet["image"]]
-    scores = mlflow.pyfunc.load_model(f"runs:/{run.info.run_id}/model").predict(
+    scores = mlflow.pyfunc.load_model(f"runs:/{chosen.info.run_id}/model").predict(
         sheet[["patient_id", "image"]]
     )
     expected = pd.read_parquet(finished.study / "predictions.parquet").query(
@@ -109,66 +114,95 @@ def test_the_selected_model_loads_as_a_pyfunc_after_a_move_or_a_rebuild(
     np.testing.assert_allclose(both["p_malignant_x"], both["p_malignant_y"], atol=1e-5)
 
 
-def test_a_retrained_run_supersedes_the_old_one_and_a_killed_one_fails(moved):
-    history = rewrite_progress(moved)["history"]
-    rewrite_progress(moved, key="new", weights=None, status="RUNNING", history=history[:1])
+def test_a_run_under_way_leaves_the_result_current_and_fails_if_it_is_killed(config):
+    note_attempt()
     sync()
-    assert runs()[f"{RUN} (superseded)"].data.tags["superseded"] == "true"
-    assert (runs()[RUN].info.status, len(losses(runs()[RUN]))) == ("RUNNING", 1)
-    assert "south_auc" not in runs()[RUN].data.metrics
-    rewrite_progress(moved, history=history[:2])
-    track()
-    assert (runs()[RUN].info.status, len(losses(runs()[RUN]))) == ("FAILED", 2)
+    assert runs()[RUN].data.tags["superseded"] == "false"
+    assert (runs()[PENDING].info.status, len(losses(runs()[PENDING]))) == ("RUNNING", 1)
+    assert "south_auc" not in runs()[PENDING].data.metrics
+    note_attempt(epochs=2, versions={"python": "3.99"})  # resumed in another environment
+    track_failure(None, ["study"])
+    assert (runs()[PENDING].info.status, len(losses(runs()[PENDING]))) == ("FAILED", 2)
+    assert runs()[PENDING].data.tags["versions.python"] == "3.99"
 
 
-def test_many_runs_and_simultaneous_syncs_lose_nothing(moved):
-    (moved / "mlflow.db").unlink()
-    record = rewrite_progress(moved)
-    for seed in range(3, 24):
-        changes = {
-            "key": str(seed),
-            "settings": record["settings"] | {"seed": seed},
-            "started": time.time(),
-        }
-        write_json(
-            moved / f"studies/study/runs/{TINY_MODEL}/seed{seed}/progress.json", record | changes
-        )
-    syncs = [subprocess.Popen([BIN / "lesionflow", "track"]) for _ in range(3)]
+def test_many_runs_and_simultaneous_syncs_lose_nothing(config):
+    os.remove("results/mlflow.db")
+    for seed in range(2, 26):
+        note_attempt(str(seed), seed)
+    command = [sys.executable, "-c", "from lesionflow.tracking.sync import sync; sync()"]
+    syncs = [subprocess.Popen(command) for _ in range(3)]
     assert [process.wait() for process in syncs] == [0] * 3
     assert len(runs()) == 25 + 2
 
 
-def test_the_ui_shows_artifacts_and_follows_a_running_job(moved):
-    with serving(free_port(), BIN / "lesionflow", "ui") as address:
-        with urllib.request.urlopen(
-            f"{address}/get-artifact?path=report.html&run_uuid={runs()[TINY_MODEL].info.run_id}"
-        ) as page:
-            assert page.read() == (moved / "studies/study/report.html").read_bytes()
-        rewrite_progress(moved, status="RUNNING")
-        deadline = time.time() + 60
-        while runs(address)[RUN].info.status != "RUNNING":
-            assert time.time() < deadline
-            time.sleep(1)
+def test_a_moved_folder_keeps_its_id_and_a_copy_gets_its_own():
+    Path("first/results").mkdir(parents=True)
+
+    def id_of(folder):
+        with chdir(folder):
+            return folder_id()
+
+    original = id_of("first")
+    os.rename("first", "moved")
+    assert id_of("moved") == original
+    run("cp", "-al", "moved", "copy")
+    assert id_of("copy") != original == id_of("moved")
 
 
-def test_a_server_that_was_down_catches_up_and_failures_show(tmp_path, monkeypatch):
-    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+def test_the_ui_shows_artifacts_and_follows_a_running_job(config, monkeypatch):
+    command = [BIN / "lesionflow", "ui", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as ui:
+        try:
+            address, token = re.search(r"Open (\S+)/\?token=(\w+)", next(ui.stdout)).groups()
+            monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", token)
+            parent = runs(address)[TINY_MODEL].info.run_id
+            query = f"path=report.html&run_uuid={parent}&token={token}"
+            with urllib.request.urlopen(f"{address}/get-artifact?{query}") as page:
+                assert page.read() == (STUDY / "report.html").read_bytes()
+            note_attempt()
+            deadline = time.time() + 60
+            while PENDING not in runs(address):
+                assert time.time() < deadline
+                time.sleep(1)
+        finally:
+            ui.terminate()
+
+
+def test_a_server_that_was_down_catches_up_and_colleagues_share_it(config, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    port, local = free_port(), config_for({"north": hospital("n", 16)}, models=["mobilenet_v3"])
-    config = local | {"mlflow": {"tracking_uri": f"http://127.0.0.1:{port}"}}
+    port = free_port()
+    config |= {"mlflow": {"tracking_uri": f"http://127.0.0.1:{port}"}}
+    os.remove("results/mlflow.db")
     assert "the next run sends them" in snakemake(tmp_path, config)
-    assert planned(tmp_path, config) == {"track": 1}
-    store = ["--backend-store-uri", "sqlite:///server.db", "--host", "127.0.0.1", "--workers", 1]
-    with serving(port, BIN / "mlflow", "server", *store) as address:
+    with serving(port) as address:
         snakemake(tmp_path, config)
-        assert "validation_auc" in runs(address)["mobilenet_v3"].data.metrics
+        mine = runs(address)
+        client = mlflow.MlflowClient(address)
+        assert "south_auc" in mine[TINY_MODEL].data.metrics
+        assert client.list_artifacts(mine[RUN].info.run_id, "model/data")
+
+        shutil.copytree("results", "colleague/results")
+        with chdir("colleague"):
+            note_attempt()
+            sync(address)
+            version = STUDY / "versions/1/config.yaml"
+            version.write_text(Path("../config.yaml").read_text())
+            assert len(client.search_runs([mine[RUN].info.experiment_id])) == 6
+            run(BIN / "lesionflow", "versions", "study", "--delete", 1, stdin=subprocess.DEVNULL)
+        sync(address)
+        everyone = client.search_runs([mine[RUN].info.experiment_id])
+        assert [r.data.tags["superseded"] for r in everyone] == ["false"] * 4
+        for was in mine.values():
+            assert client.get_run(was.info.run_id).to_dictionary() == was.to_dictionary()
+        assert client.list_artifacts(mine[RUN].info.run_id, "model/data")
     assert not Path("results/mlflow.db").exists()
 
-    snakemake(tmp_path, local)
-    shutil.move("results/mlflow.db", "deleted.db")
-    assert planned(tmp_path, local) == {"track": 1}
-    local["studies"]["study"]["training"]["learning_rate"] = 1e30
-    snakemake(tmp_path, local, succeeds=False)
-    assert runs()["mobilenet_v3 seed 1"].info.status == "FAILED"
-    log = Path("results/logs/studies/study/runs/mobilenet_v3/seed1/train.log").read_text()
+
+def test_a_deleted_database_is_rebuilt_and_a_failure_shows(config, tmp_path):
+    os.remove("results/mlflow.db")
+    assert planned(tmp_path, config) == {"track": 1}
+    snakemake(tmp_path, changed(config, training={"learning_rate": 1e30}), succeeds=False)
+    assert runs()[PENDING].info.status == "FAILED"
+    log = Path(f"results/logs/studies/study/runs/{TINY_MODEL}/seed1/train.log").read_text()
     assert "Lower `training.learning_rate`" in log.splitlines()[-1]

@@ -1,5 +1,4 @@
 import errno
-import json
 import subprocess
 import sys
 import time
@@ -64,7 +63,7 @@ def job(folder="run", seed=1, model=TINY_MODEL, views=("US",), pixels=None, **ch
             "classes": CLASSES,
             "training": recipe,
         },
-        "code": "code",
+        "identity": {"key": "key", "family": "family", "fingerprints": {}},
         "compute": COMPUTE,
         "threads": 1,
         "members": Path("members.parquet"),
@@ -81,11 +80,11 @@ def weights(arguments):
 
 
 def command_line(arguments):
-    given = {key: json.dumps(v) if isinstance(v, dict) else v for key, v in arguments.items()}
-    return [
-        "train",
-        *(str(word) for key, v in given.items() for word in (f"--{key}", v) if word is not None),
-    ]
+    plain = {key: str(v) if isinstance(v, Path) else v for key, v in arguments.items()}
+    nothing_read = {"digest": "", "upstream": [], "watched": []}
+    file = {"name": "train", "function": "lesionflow.training.run:train", "arguments": plain}
+    write_json(Path("job.json"), file | nothing_read)
+    return ["job", "job.json"]
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
@@ -123,6 +122,7 @@ def test_the_kept_epoch_is_the_best_of_the_last_third_and_is_scored_in_float32(m
     assert record["score"] == pytest.approx(roc_auc_score([0, 1] * 4, expected))
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_identical_weights():
     unbroken, arguments = weights(job("unbroken", epochs=60)), job(epochs=60)
     script = "from lesionflow import cli; from lesionflow.training import checkpoint as c\n"
@@ -141,15 +141,16 @@ def test_a_killed_run_resumes_to_identical_weights():
     assert not list(Path("run").glob("*checkpoint*"))
 
 
-@pytest.mark.parametrize("change", [None, "settings", "data", "code"])
+@pytest.mark.parametrize("change", [None, "identity", "library"])
 def test_a_checkpoint_is_resumed_only_if_nothing_changed(change, monkeypatch, capsys):
     monkeypatch.setattr(checkpoint, "INTERVAL_SECONDS", 0)
     monkeypatch.setattr(checkpoint.Checkpoint, "remove", lambda _: None)
-    run.train(**job(epochs=1))
-    arguments = job(epochs=1, **({"learning_rate": 0.01} if change == "settings" else {}))
-    if change == "data":
-        np.save("cache.npy", np.load("cache.npy")[::-1])
-    run.train(**arguments | ({"code": "other"} if change == "code" else {}))
+    run.train(**(arguments := job(epochs=1)))
+    if change == "identity":
+        arguments["identity"]["key"] = "other"
+    if change == "library":
+        monkeypatch.setattr(run, "version", lambda _: "99")
+    run.train(**arguments)
     assert ("resuming" in capsys.readouterr().out) == (change is None)
 
 
@@ -267,6 +268,7 @@ def test_schedules():
     assert np.argmax(cosine) == pytest.approx(100, abs=3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "views", "size", "epochs"),
     [
@@ -293,7 +295,7 @@ def test_gradcam_heat_lies_on_the_lesion(model, views, size, epochs):
     arguments = job(
         model=model, views=views, pixels=pixels.reshape(-1, size, size), recipe="mdl_iia", **changes
     )
-    run.train(**arguments | {"threads": 2})
+    run.train(**arguments)
     network = load_network(arguments["settings"], Path("run/weights.safetensors"), CPU)
     heat = heat_maps(network, torch.from_numpy(pixels[49::2]).float(), torch.ones(6, dtype=int))[
         :, -1
