@@ -92,7 +92,8 @@ def test_nothing_shared_names_a_patient_or_a_path(finished):
         )
     ]
     for pattern in ("studies/study/figures/*", "studies/study/models/*/*", "mlartifacts/**/*"):
-        assert len(found := list(results.glob(pattern))) > 5
+        found = list(results.glob(pattern))
+        assert len(found) > 5
         shared += found
     for path in filter(Path.is_file, shared):
         contents = searchable(path)
