@@ -5,6 +5,7 @@ import pytest
 import timm
 import torch
 from safetensors.torch import save_file
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from lesionflow.catalog import MODELS
 from lesionflow.errors import UserError
@@ -153,18 +154,42 @@ def test_heat_is_confined_to_the_views_that_a_model_sees():
     assert heat.max(axis=(0, 2, 3)).tolist() == [0, 0, 1]
 
 
-@pytest.mark.parametrize("model", ["dinov2_small", "mobilenet_v3"])
-def test_faster_cpu_kernels_give_the_same_logits(model):
-    usual = network(model, ["US"], size=56, device="cpu").eval()
+def under_bfloat16(model, images):
+    """The features, and the kernels that computed them: attention's, and each convolution's."""
+    kernels = set()
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, function, _types, args=(), kwargs=None):
+            name = function.overloadpacket.__name__
+            if name == "convolution" and args[-1] > 1:
+                kernels.add((args[1].shape[-1], args[3][0], args[0].dtype))
+            elif "attention" in name:
+                kernels.add("fused attention")
+            return function(*args, **(kwargs or {}))
+
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16), Watch():
+        return model(images), kernels
+
+
+@pytest.mark.parametrize(
+    ("backbone", "kernels"),
+    [
+        ("test_vit", set()),
+        (
+            "mobilenetv3_small_050",
+            {(3, 1, torch.bfloat16), *((k, s, torch.float32) for k, s in [(3, 2), (5, 1), (5, 2)])},
+        ),
+    ],
+)
+def test_bfloat16_avoids_the_slow_cpu_kernels_and_gives_the_same_features(backbone, kernels):
+    torch.manual_seed(0)
+    usual, images = timm.create_model(backbone, num_classes=0).eval(), torch.randn(1, 3, 160, 160)
     tuned = copy.deepcopy(usual)
-    avoid_slow_cpu_kernels(tuned, 56)
-    kernels = [
-        [(type(layer), getattr(layer, "fused_attn", None)) for layer in each.modules()]
-        for each in (usual, tuned)
-    ]
-    assert kernels[0] != kernels[1]
-    images = torch.randn(2, 1, 56, 56)
-    torch.testing.assert_close(tuned(images), usual(images))
+    avoid_slow_cpu_kernels(tuned, 160)
+    (expected, slow), (features, used) = (under_bfloat16(each, images) for each in (usual, tuned))
+    assert used == kernels != slow
+    assert features.dtype == expected.dtype
+    assert (features - expected).norm() < 0.05 * expected.norm()
 
 
 def test_gradients_reach_a_fusion_trunk_with_channels_last():
