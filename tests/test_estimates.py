@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logit, softmax
-from scipy.stats import norm
+from scipy.stats import binomtest, norm
 from sklearn import metrics as reference
-from statsmodels.stats.proportion import proportion_confint
 
 from lesionflow.evaluation.estimates import all_metrics, values_of
 from lesionflow.evaluation.selection import mark_median
@@ -69,11 +68,12 @@ def test_the_til_papers_external_result():
 
 
 @pytest.mark.parametrize("found", [0, 49, 54])
-def test_wilson_intervals_match_statsmodels(found):
+def test_wilson_intervals_match_scipy(found):
     row = table(from_counts(found, 54 - found, 29, 15))["sensitivity"]
     assert (row["ci_low"], row["ci_high"]) == pytest.approx(
-        proportion_confint(found, 54, method="wilson")
+        binomtest(found, 54).proportion_ci(method="wilson")
     )
+    assert row["ci_low"] <= row["value"] <= row["ci_high"]
 
 
 def test_the_auc_interval_matches_delongs_pairwise_formula():
@@ -135,6 +135,7 @@ def assert_coverage(truth, samples):
     assert coverage.between(0.93, 0.98).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("negatives", "positives", "most_cases"), [(50, 55, 1), (52, 116, 1), (50, 55, 4)]
 )
@@ -165,6 +166,7 @@ def test_intervals_cover_the_truth(negatives, positives, most_cases):
     assert_coverage(truth, (binormal(random, total - n, n, 1.8, most_cases) for n in counts))
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_with_four_classes():
     def drawn(random, patients):
         units = np.repeat(np.arange(patients), random.integers(1, 3, patients))

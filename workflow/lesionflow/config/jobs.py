@@ -127,7 +127,9 @@ class Tuning(Settings):
 
     @classmethod
     def of(cls, config: Config, study: Study) -> Self:
-        sealed = study.model_copy(update={"external": [], "subgroups": []})
+        # A subgroup's `cuts` make its column a number, also where it is a covariate.
+        subgroups = [group for group in study.subgroups if group.column in study.covariates]
+        sealed = study.model_copy(update={"external": [], "subgroups": subgroups})
         return cls(
             cataloguing=Cataloguing.of(config, sealed),
             evaluation=study.evaluation,

@@ -2,74 +2,86 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from scipy.special import softmax
 
-from lesionflow.catalog import CASE
 from lesionflow.cohorts.attributes import ATTRIBUTE
-from lesionflow.config.study import Study
 from lesionflow.errors import UserError
 from lesionflow.evaluation.scored import Scored
 from lesionflow.metrics import log_probabilities
+from lesionflow.schema.results import ClinicalModels, Covariates, Logistic
+from lesionflow.sheets.text import plain
 from lesionflow.sheets.variables import as_numbers
 
 
-def _features(cases: pd.DataFrame, covariates: list[str]) -> tuple[pd.DataFrame, list[str]]:
-    """The covariates by case, and which are numbers. Training data alone decides that."""
-    features, numeric = {}, []
-    for name in covariates:
-        values = cases[ATTRIBUTE + name]
-        train = values[cases["cohort"] == "train"]
-        if not train.any():
+def _describe(train: pd.DataFrame, names: list[str]) -> Covariates:
+    """Training cases alone decide which covariates are numbers, and which levels exist."""
+    covariates: Covariates = {"medians": {}, "levels": {}}
+    for name in names:
+        values = train[ATTRIBUTE + name]
+        if not values.any():
             raise UserError(
                 f"The covariate `{name}` is empty in training. Remove it from `covariates`."
             )
-        numeric += [name] * (as_numbers(train, name) is not None)
-        features[name] = as_numbers(values, name, required=True) if name in numeric else values
-    return pd.DataFrame(features).set_axis(pd.MultiIndex.from_frame(cases[CASE])), numeric
+        if (numbers := as_numbers(values, name)) is None:
+            covariates["levels"][name] = sorted(set(values.map(plain)))
+        else:
+            covariates["medians"][name] = float(numbers.median())
+    return covariates
 
 
-def clinical_models(
-    cases: pd.DataFrame, image: dict[str, Scored], study: Study
-) -> dict[str, dict[str, Scored]]:
-    """Clinical-only and combined scores, for each cohort that `image` scores.
+def _inputs(cases: pd.DataFrame, covariates: Covariates) -> np.ndarray:
+    columns = []
+    for name, median in covariates["medians"].items():
+        numbers = as_numbers(cases[ATTRIBUTE + name], name, required=True)
+        assert numbers is not None
+        columns += [numbers.fillna(median), numbers.isna()]
+    for name, levels in covariates["levels"].items():
+        values = cases[ATTRIBUTE + name].map(plain)  # hospitals spell one level differently
+        columns += [values == level for level in levels]
+    return np.column_stack(columns).astype(float)
 
-    The combination is fitted on validation, because a network's scores on its own training cases
-    are far too good to weigh the covariates against.
+
+def _fit(inputs: np.ndarray, labels: np.ndarray, standardised: int = 0) -> Logistic:
+    """A ridge regression that standardises the first inputs, given back in their own units."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
+    scaler = StandardScaler().fit(inputs)
+    is_scaled = np.arange(inputs.shape[1]) < standardised
+    centre, scale = np.where(is_scaled, scaler.mean_, 0), np.where(is_scaled, scaler.scale_, 1)
+    fit = LogisticRegression(max_iter=1000).fit((inputs - centre) / scale, labels)
+    coefficients = fit.coef_ / scale
+    intercepts = fit.intercept_ - coefficients @ centre
+    if len(fit.classes_) == 2:  # scikit-learn leaves out the first class, whose terms are zero
+        intercepts, coefficients = np.r_[0, intercepts], np.r_[0 * coefficients, coefficients]
+    return {"intercepts": intercepts.tolist(), "coefficients": coefficients.tolist()}
+
+
+def _predict(model: Logistic, inputs: np.ndarray) -> np.ndarray:
+    # Not a matrix product, whose rounding may depend on the row and so break ties between cases.
+    logits = (inputs[:, None] * model["coefficients"]).sum(axis=2) + model["intercepts"]
+    return np.asarray(softmax(logits, axis=1))
+
+
+def _log_odds(*probabilities: np.ndarray) -> np.ndarray:
+    return np.hstack([log[:, 1:] - log[:, :1] for log in map(log_probabilities, probabilities)])
+
+
+def fit_clinical(train: pd.DataFrame, validation: Scored, names: list[str]) -> ClinicalModels:
+    """Fit the covariates on training cases, and their combination with the image on validation.
+
+    A network's scores on its own training cases are far too good to weigh the covariates against.
     """
-    features, numeric = _features(cases, study.covariates)
-    encoder = make_column_transformer(
-        (
-            make_pipeline(SimpleImputer(strategy="median", add_indicator=True), StandardScaler()),
-            numeric,
-        ),
-        remainder=OneHotEncoder(handle_unknown="ignore"),
-    )
-    is_train = (cases["cohort"] == "train").to_numpy()
-    clinical = make_pipeline(encoder, LogisticRegression(max_iter=1000))
-    clinical.fit(features[is_train], cases["label"][is_train].map(study.target.names.index))
-    alone = {
-        cohort: clinical.predict_proba(features.loc[pd.MultiIndex.from_frame(scored.cases[CASE])])
-        for cohort, scored in image.items()
-    }
+    covariates = _describe(train, names)
+    labels = train["label"].map(validation.classes.index).to_numpy()
+    alone = _fit(_inputs(train, covariates), labels, 2 * len(covariates["medians"]))
+    clinical = _predict(alone, _inputs(validation.cases, covariates))
+    combined = _fit(_log_odds(clinical, validation.probabilities), validation.labels)
+    return {"covariates": covariates, "alone": alone, "combined": combined}
 
-    def log_odds(cohort: str) -> np.ndarray:
-        logs = map(log_probabilities, (alone[cohort], image[cohort].probabilities))
-        return np.hstack([log[:, 1:] - log[:, :1] for log in logs])
 
-    combined = LogisticRegression(max_iter=1000).fit(
-        log_odds("validation"), image["validation"].labels
-    )
-    threshold = study.evaluation.threshold
-    return {
-        cohort: {
-            "clinical only": scored.rescored(alone[cohort], threshold),
-            "clinical + image": scored.rescored(
-                combined.predict_proba(log_odds(cohort)), threshold
-            ),
-        }
-        for cohort, scored in image.items()
-    }
+def clinical_scores(models: ClinicalModels, image: Scored) -> dict[str, np.ndarray]:
+    """Each clinical model's probabilities, for the cases that `image` scores."""
+    alone = _predict(models["alone"], _inputs(image.cases, models["covariates"]))
+    combined = _predict(models["combined"], _log_odds(alone, image.probabilities))
+    return {"clinical only": alone, "clinical + image": combined}

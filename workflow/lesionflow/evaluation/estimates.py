@@ -8,8 +8,8 @@ from lesionflow.config.evaluation import Evaluation
 from lesionflow.evaluation.intervals import auc_interval, proportion_interval
 from lesionflow.evaluation.resampling import bootstrap, percentile_interval, point
 from lesionflow.evaluation.scored import Scored
-from lesionflow.files import Json
 from lesionflow.metrics import call_metrics, class_aucs, confusion
+from lesionflow.schema.results import Confusion, Estimate, Interval
 
 BOOTSTRAP = "patient bootstrap"
 MOST_RESAMPLES_LOST = 0.1  # beyond this, the resamples that remain are a biased lot
@@ -70,9 +70,9 @@ def _why_undefined(scored: Scored, metric: str) -> str:
     return f"undefined: no case was called {', '.join(uncalled)}"
 
 
-def estimate(scored: Scored, settings: Evaluation) -> list[Json]:
+def estimate(scored: Scored, settings: Evaluation) -> list[Estimate]:
     replicates = replicates_of(scored, settings.resamples)
-    rows = []
+    rows: list[Estimate] = []
     for metric, value in values_of(scored).items():
         if np.isnan(value):
             low, high, method, note = np.nan, np.nan, "", _why_undefined(scored, metric)
@@ -89,16 +89,16 @@ def estimate(scored: Scored, settings: Evaluation) -> list[Json]:
             elif (lost := np.isnan(replicates[metric]).mean()) > MOST_RESAMPLES_LOST:
                 low, high, method = np.nan, np.nan, ""
                 note = f"no interval: undefined in {lost:.0%} of resamples"
-        limits = {"value": value, "ci_low": low, "ci_high": high}
+        limits: Interval = {"value": value, "ci_low": low, "ci_high": high}
         rows.append(
             {"metric": metric, **limits, "n": len(scored.labels), "note": note, "method": method}
         )
     return rows
 
 
-def confusion_counts(scored: Scored) -> list[list[int]]:
+def confusion_counts(scored: Scored) -> Confusion:
     once = np.ones((1, len(scored.labels)))
-    counts: list[list[int]] = (
+    counts: Confusion = (
         confusion(scored.labels, scored.calls, len(scored.classes), once)[0].astype(int).tolist()
     )
     return counts

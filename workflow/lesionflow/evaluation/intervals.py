@@ -7,9 +7,10 @@ Z = float(ndtri(0.975))
 
 
 def wilson(share: float, size: float) -> tuple[float, float]:
-    centre = (share + Z**2 / (2 * size)) / (1 + Z**2 / size)
-    half = Z * np.sqrt(share * (1 - share) / size + Z**2 / (4 * size**2)) / (1 + Z**2 / size)
-    return (0.0 if share == 0 else centre - half), (1.0 if share == 1 else centre + half)
+    from statsmodels.stats.proportion import proportion_confint
+
+    low, high = proportion_confint(share * size, size, method="wilson")
+    return min(low, share), max(high, share)  # rounding can leave a share of 0 or 1 outside
 
 
 def effective_size(successes: np.ndarray, units: np.ndarray) -> float:

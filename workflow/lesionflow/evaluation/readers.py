@@ -7,13 +7,14 @@ import pandas as pd
 
 from lesionflow.cohorts.reads import Reads
 from lesionflow.config.evaluation import Evaluation
-from lesionflow.evaluation.comparisons import Contender, compare
+from lesionflow.evaluation.comparisons import compare
 from lesionflow.evaluation.estimates import confusion_counts, estimate
+from lesionflow.evaluation.raters import Rater
 from lesionflow.evaluation.resampling import bootstrap, percentile_interval, point
 from lesionflow.evaluation.scored import Scored
 from lesionflow.evaluation.thresholds import roc_curves
-from lesionflow.files import Json
 from lesionflow.metrics import ratio
+from lesionflow.schema.results import Interval, ReaderStudy
 
 PANEL = "panel"
 
@@ -47,7 +48,7 @@ def _as_scores(grades: pd.Series) -> np.ndarray:
     return np.column_stack([-grades, grades]).astype(float)
 
 
-def _agreement(calls: np.ndarray, cases: Scored, resamples: int) -> Json:
+def _agreement(calls: np.ndarray, cases: Scored, resamples: int) -> Interval:
     def kappa(weights: np.ndarray) -> dict[str, np.ndarray]:
         return fleiss_kappa(calls, len(cases.classes), weights)
 
@@ -55,7 +56,7 @@ def _agreement(calls: np.ndarray, cases: Scored, resamples: int) -> Json:
     return {"value": point(kappa, len(calls))["kappa"], "ci_low": low, "ci_high": high}
 
 
-def reader_study(reads: Reads, models: list[Contender], settings: Evaluation) -> Json | None:
+def reader_study(reads: Reads, models: list[Rater], settings: Evaluation) -> ReaderStudy | None:
     """The study on one cohort, or None if none of its cases was read."""
     models = [model.among(reads.calls.index) for model in models]
     base = models[0].chosen
@@ -72,28 +73,30 @@ def reader_study(reads: Reads, models: list[Contender], settings: Evaluation) ->
         )
         for name in calls
     }
-    humans = [
-        Contender(name, scored, [scored], settings.resamples) for name, scored in readers.items()
-    ]
-    result: Json = {"cases": len(calls), "left_out": reads.left_out, "ties": 0, "kappa": None}
+    humans = [Rater.single(name, scored, settings.resamples) for name, scored in readers.items()]
+    ties, kappa = 0, None
     if len(readers) > 1:
-        votes, result["ties"] = majority_vote(
+        votes, ties = majority_vote(
             calls.to_numpy(), reads.experience.to_numpy(), len(base.classes)
         )
         panel = replace(
             base, calls=votes, scores=None if grades is None else _as_scores(grades.mean(axis=1))
         )
-        humans.append(Contender(PANEL, panel, list(readers.values()), settings.resamples))
-        result["kappa"] = _agreement(calls.to_numpy(), base, settings.resamples)
+        humans.append(Rater(PANEL, panel, list(readers.values()), settings.resamples))
+        kappa = _agreement(calls.to_numpy(), base, settings.resamples)
 
     # Against readers, a model is the one selected run; only readers and patients are resampled.
     fixed = [replace(model, members=[model.chosen]) for model in models]
     everyone = [*humans, *fixed]
-    return result | {
+    return {
+        "cases": len(calls),
+        "left_out": reads.left_out,
+        "ties": ties,
+        "kappa": kappa,
         "experience": reads.experience.dropna().to_dict(),
         "readers": [human.name for human in humans],
         "metrics": [
-            {"model": c.name} | row for c in everyone for row in estimate(c.chosen, settings)
+            {"model": c.name, **row} for c in everyone for row in estimate(c.chosen, settings)
         ],
         "confusion": {c.name: confusion_counts(c.chosen) for c in everyone},
         "roc": {c.name: roc_curves(c.chosen) for c in everyone if c.chosen.scores is not None},

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesionflow.files import read_json, write_csv, write_parquet
+from lesionflow.schema.runs import Run
 
 
 def mark_median(runs: pd.DataFrame) -> pd.DataFrame:
@@ -28,8 +29,12 @@ def headline_model(selection: Path, primary: str | None) -> str:
 
 def select_runs(runs: list[Path], selection: Path) -> None:
     """Mark each model's run with the median validation score."""
-    records = [record | record["settings"] for record in map(read_json, runs)]
-    write_csv(selection, mark_median(pd.DataFrame(records)[["model", "seed", "epoch", "score"]]))
+    records: list[Run] = [read_json(path) for path in runs]
+    table = pd.DataFrame(
+        [(r["settings"]["model"], r["settings"]["seed"], r["epoch"], r["score"]) for r in records],
+        columns=["model", "seed", "epoch", "score"],
+    )
+    write_csv(selection, mark_median(table))
 
 
 def gather_predictions(parts: list[Path], predictions: Path) -> None:

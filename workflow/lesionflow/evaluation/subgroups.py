@@ -9,7 +9,7 @@ from lesionflow.cohorts.attributes import ATTRIBUTE
 from lesionflow.cohorts.privacy import FEWEST_PATIENTS, pool_rare
 from lesionflow.config.evaluation import Subgroup
 from lesionflow.config.study import Study
-from lesionflow.files import Json
+from lesionflow.schema.results import Characteristic, Characteristics
 from lesionflow.sheets.variables import as_numbers
 
 MISSING = "missing"
@@ -42,13 +42,13 @@ def with_levels(cases: pd.DataFrame, study: Study) -> tuple[pd.DataFrame, dict[s
     return cases, {column: group.column for column, group in columns.items()}
 
 
-def characteristics(cases: pd.DataFrame, study: Study, cohorts: list[str]) -> list[Json]:
+def characteristics(cases: pd.DataFrame, study: Study, cohorts: list[str]) -> Characteristics:
     members = {cohort: cases["cohort"] == cohort for cohort in cohorts}
 
-    def row(variable: str, level: str, cells: list[str]) -> Json:
+    def row(variable: str, level: str, cells: list[str]) -> Characteristic:
         return {"variable": variable, "level": level, "cells": cells}
 
-    def shares(variable: str, named: pd.Series, order: list[str]) -> list[Json]:
+    def shares(variable: str, named: pd.Series, order: list[str]) -> list[Characteristic]:
         return [
             row(
                 variable,
@@ -81,7 +81,7 @@ def characteristics(cases: pd.DataFrame, study: Study, cohorts: list[str]) -> li
             )
         named = levels(cases, group)
         rows += shares(group.column, named, list(named.cat.categories))
-    return rows
+    return {"cohorts": cohorts, "rows": rows}
 
 
 def _quartiles(numbers: pd.Series) -> str:

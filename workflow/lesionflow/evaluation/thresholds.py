@@ -4,38 +4,30 @@ import numpy as np
 
 from lesionflow.config.evaluation import Evaluation
 from lesionflow.evaluation.scored import Scored
-from lesionflow.files import Json
+from lesionflow.schema.results import RocCurve
 
 
-def roc(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """False- and true-positive rates when calling positive from each score, highest first."""
-    # scikit-learn has this too, but is slow to import.
-    levels, position = np.unique(-scores, return_inverse=True)
-    false, true = (
-        np.bincount(position, members).cumsum() / members.sum() for members in (~truth, truth)
-    )
-    return false, true, -levels
+def _roc(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:
+    """False- and true-positive rates, and each score: first above all, then from the highest."""
+    from sklearn.metrics import roc_curve
+
+    return tuple(roc_curve(truth, scores, drop_intermediate=False))
 
 
-def roc_curves(scored: Scored) -> list[Json]:
-    curves = []
+def roc_curves(scored: Scored) -> list[RocCurve]:
+    curves: list[RocCurve] = []
     for name, (truth, scores) in scored.against_rest().items():
         if 0 < truth.sum() < len(truth):
-            false, true, _ = roc(truth, scores)
-            curves.append(
-                {
-                    "class": name,
-                    "fpr": [0, *false.round(4).tolist()],
-                    "tpr": [0, *true.round(4).tolist()],
-                }
-            )
+            false, true = (rates.round(4).tolist() for rates in _roc(truth, scores)[:2])
+            curves.append({"class": name, "fpr": false, "tpr": true})
     return curves
 
 
 def operating_points(validation: Scored, settings: Evaluation) -> dict[str, float]:
     points = {"default": settings.threshold}
     if settings.youden or settings.sensitivity:
-        false, true, levels = roc(validation.labels == 1, validation.probabilities[:, 1])
+        curve = _roc(validation.labels == 1, validation.probabilities[:, 1])
+        false, true, levels = (values[1:] for values in curve)
         # Midway to the next score, so that rounding cannot move the case on the threshold.
         cuts = (levels + np.append(levels[1:], 0)) / 2
         if settings.youden:

@@ -64,7 +64,7 @@ def panels(
 
 
 @dataclass(frozen=True)
-class Album:
+class FigureFolder:
     folder: Path
     synthetic: bool
 

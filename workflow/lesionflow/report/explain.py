@@ -10,14 +10,16 @@ from matplotlib import colormaps
 from lesionflow.cache import centre_crop, read_rows
 from lesionflow.catalog import CASE, architecture, probability_columns
 from lesionflow.evaluation.selection import selected_seeds
-from lesionflow.files import Json, read_json, write_text
+from lesionflow.files import read_json, write_text
 from lesionflow.metrics import decide
 from lesionflow.report.html import picture_url, render
+from lesionflow.schema.runs import Run, RunSettings
 from lesionflow.training.augmentation import plain_input
 from lesionflow.training.gradcam import heat_maps
 from lesionflow.training.scoring import load_network
 
 CASES_OF_EACH_KIND = 4
+CardsByTitle = dict[str, list[tuple[list[str], str]]]
 
 
 def _most_confident(scores: pd.DataFrame, classes: list[str], threshold: float) -> pd.DataFrame:
@@ -44,16 +46,16 @@ def _overlay(grey: np.ndarray, heat: np.ndarray) -> list[str]:
 
 
 def _cards(
-    settings: Json, weights: Path, cases: pd.DataFrame, members: pd.DataFrame, cache: Path
-) -> dict[str, list[tuple[list[str], str]]]:
+    settings: RunSettings, weights: Path, cases: pd.DataFrame, members: pd.DataFrame, cache: Path
+) -> CardsByTitle:
     views, model = settings["views"], settings["model"]
     first_rows = members.reset_index().groupby([*CASE, "view"])["index"].first().unstack()
     pixels = read_rows(
         cache, first_rows.loc[pd.MultiIndex.from_frame(cases[CASE]), views].to_numpy()
     )
-    network = load_network(settings, weights, torch.device("cpu"))
+    network = load_network({**settings}, weights, torch.device("cpu"))
     seen = architecture(model).views(views)
-    groups: dict[str, list[tuple[list[str], str]]] = {}
+    groups: CardsByTitle = {}
     for case, images in zip(cases.itertuples(), torch.from_numpy(pixels).float(), strict=True):
         [heat] = heat_maps(
             network, plain_input(images[None], settings["training"]), torch.tensor([case.call])
@@ -87,9 +89,10 @@ def write_gradcam_page(
     """Write a study's private Grad-CAM page."""
     images, chosen = pd.read_parquet(members), selected_seeds(selection)
     scores = pd.read_parquet(predictions).merge(images[[*CASE, "cohort"]].drop_duplicates())
-    groups: Json = {}
+    groups: CardsByTitle = {}
     for run in runs:
-        settings = read_json(run)["settings"]
+        record: Run = read_json(run)
+        settings = record["settings"]
         if chosen[settings["model"]] == settings["seed"]:
             own = scores[
                 (scores["model"] == settings["model"]) & (scores["seed"] == settings["seed"])

@@ -1,13 +1,14 @@
 """Exports each selected run as a folder that `lesionflow predict` opens."""
 
-import shutil
 from pathlib import Path
 
 from lesionflow.catalog import MODEL_FORMAT, architecture
 from lesionflow.config.jobs import Description, Geometry
-from lesionflow.files import Json, atomic, read_json, write_json, write_text
+from lesionflow.files import Json, link, read_json, write_json, write_text
 from lesionflow.report.html import render
 from lesionflow.report.wording import calls_note, cohort_name, estimate_text, overall, pick
+from lesionflow.schema.results import Results
+from lesionflow.schema.runs import Run
 
 SCORING_SETTINGS = (
     "image_size",
@@ -18,7 +19,7 @@ SCORING_SETTINGS = (
 )
 
 
-def _performance(results: Json, model: str) -> list[list[str]]:
+def _performance(results: Results, model: str) -> list[list[str]]:
     lines = []
     for cohort in results["cohorts"]:
         rows = {
@@ -28,7 +29,7 @@ def _performance(results: Json, model: str) -> list[list[str]]:
         lines.append(
             [
                 cohort_name(cohort),
-                rows["auc"]["n"],
+                str(rows["auc"]["n"]),
                 *(estimate_text(rows[m]) for m in ("auc", "accuracy")),
             ]
         )
@@ -39,14 +40,16 @@ def export_models(
     settings: Description, device_crops: Json, evaluation: Path, runs: list[Path], folder: Path
 ) -> None:
     """Export each selected run with its preprocessing, thresholds and model card."""
-    results, study = read_json(evaluation), settings.study
+    study = settings.study
+    results: Results = read_json(evaluation)
     for run in runs:
-        record = read_json(run)
+        record: Run = read_json(run)
         trained = record["settings"]
         name = trained["model"]
         if not pick(results["runs"], model=name, seed=trained["seed"], selected=True):
             continue
-        model = trained | {
+        model: Json = {
+            **trained,
             "format_version": MODEL_FORMAT,
             "views": architecture(name).views(trained["views"]),
             "training": {key: trained["training"][key] for key in SCORING_SETTINGS},
@@ -56,8 +59,7 @@ def export_models(
             "weights_sha256": record["weights"],
             **results["tuned"][name],
         }
-        with atomic(folder / name / "weights.safetensors") as partial:
-            shutil.copyfile(run.with_name("weights.safetensors"), partial)
+        link(run.with_name("weights.safetensors"), folder / name / "weights.safetensors")
         write_json(folder / name / "model.json", model)
         calls = calls_note(model["classes"], study.evaluation.threshold)
         card = render(

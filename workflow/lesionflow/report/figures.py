@@ -1,7 +1,8 @@
 """Draws the report's figures from a study's aggregates."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,12 +12,23 @@ from matplotlib.ticker import MaxNLocator
 from lesionflow.files import Json
 from lesionflow.report.canvas import COLOURS, GUIDE, line, panels
 from lesionflow.report.wording import cohort_name, estimate_text, metric_name, number, overall, pick
+from lesionflow.schema.results import (
+    Confusion,
+    Curves,
+    MetricRow,
+    OfClass,
+    ReaderStudy,
+    Results,
+    RunSummary,
+)
+
+Curve = TypeVar("Curve", bound=OfClass)
 
 MARKERS = "osD^vP<X>"
 UNIT_AXIS = (-0.01, 1.01)
 
 
-def _cohort_panels(results: Json) -> tuple[Figure, Iterator[tuple[Axes, str]]]:
+def _cohort_panels(results: Results) -> tuple[Figure, Iterator[tuple[Axes, str]]]:
     cohorts = results["cohorts"]
     figure, axes = panels(
         [cohort_name(c) for c in cohorts], 3.5, 3.5, 2 if len(cohorts) == 4 else 3
@@ -24,12 +36,14 @@ def _cohort_panels(results: Json) -> tuple[Figure, Iterator[tuple[Axes, str]]]:
     return figure, zip(axes, cohorts, strict=True)
 
 
-def _curves(results: Json, cohort: str, kind: str) -> Iterator[tuple[str, str, Json]]:
+def _curves(
+    results: Results, cohort: str, kind: Callable[[Curves], list[Curve]]
+) -> Iterator[tuple[str, str, Curve]]:
     """A line per model, or beyond two classes per class of the headline model, and its metric."""
     models = results["curves"][cohort]
     if len(results["classes"]) == 2:
-        return ((model, "auc", curve) for model in models for curve in models[model][kind])
-    return ((c["class"], f"auc_{c['class']}", c) for c in models[results["headline"]][kind])
+        return ((model, "auc", curve) for model in models for curve in kind(models[model]))
+    return ((c["class"], f"auc_{c['class']}", c) for c in kind(models[results["headline"]]))
 
 
 def _finish_roc(panel: Axes) -> None:
@@ -41,10 +55,11 @@ def _finish_roc(panel: Axes) -> None:
     panel.legend(loc="lower right", frameon=True, edgecolor="none", fontsize=6.5)
 
 
-def roc(results: Json) -> Figure:
+def roc(results: Results) -> Figure:
     figure, cohorts = _cohort_panels(results)
     for panel, cohort in cohorts:
-        for index, (name, metric, curve) in enumerate(_curves(results, cohort, "roc")):
+        lines = _curves(results, cohort, lambda curves: curves["roc"])
+        for index, (name, metric, curve) in enumerate(lines):
             model = name if metric == "auc" else results["headline"]
             [row] = overall(results["tables"]["metrics"], cohort=cohort, model=model, metric=metric)
             panel.plot(
@@ -59,16 +74,14 @@ def roc(results: Json) -> Figure:
 
 def _legend_below(figure: Figure) -> None:
     handles, labels = figure.axes[0].get_legend_handles_labels()
-    entries = sorted(zip(handles, labels, strict=True), key=lambda e: e[1].startswith("treat "))
-    figure.legend(
-        *zip(*entries, strict=True), loc="outside lower center", ncols=min(4, 2 * len(figure.axes))
-    )
+    figure.legend(handles, labels, loc="outside lower center", ncols=min(4, 2 * len(figure.axes)))
 
 
-def calibration(results: Json) -> Figure:
+def calibration(results: Results) -> Figure:
     figure, cohorts = _cohort_panels(results)
     for panel, cohort in cohorts:
-        for index, (name, metric, curve) in enumerate(_curves(results, cohort, "calibration")):
+        lines = _curves(results, cohort, lambda curves: curves["calibration"])
+        for index, (name, metric, curve) in enumerate(lines):
             in_front = metric != "auc" or name == results["headline"]
             style: Json = line(index) | {"marker": MARKERS[index % len(MARKERS)], "markersize": 3}
             style |= {"zorder": 3} if in_front else {"alpha": 0.5, "linewidth": 0.7}
@@ -82,12 +95,14 @@ def calibration(results: Json) -> Figure:
     return figure
 
 
-def decision(results: Json) -> Figure:
+def decision(results: Results) -> Figure:
     figure, cohorts = _cohort_panels(results)
     for panel, cohort in cohorts:
         highest = 0.05
-        for index, (name, metric, curve) in enumerate(_curves(results, cohort, "decision")):
+        lines = list(_curves(results, cohort, lambda curves: curves["decision"]))
+        for index, (name, _, curve) in enumerate(lines):
             panel.plot(curve["threshold"], curve["net_benefit"], label=name, **line(index))
+        for index, (_, metric, curve) in enumerate(lines):
             if metric != "auc" or index == 0:
                 label = None if index else "treat all"
                 panel.plot(
@@ -105,7 +120,7 @@ def decision(results: Json) -> Figure:
     return figure
 
 
-def confusion(matrices: dict[str, list[list[int]]], classes: list[str]) -> Figure:
+def confusion(matrices: dict[str, Confusion], classes: list[str]) -> Figure:
     """Each cell has its count, and its share of the true class, which also sets its shade."""
     side = 1.5 + 0.4 * len(classes)
     figure, axes = panels(list(matrices), side, side, 4 if len(classes) == 2 else 3)
@@ -134,7 +149,7 @@ def confusion(matrices: dict[str, list[list[int]]], classes: list[str]) -> Figur
     return figure
 
 
-def forest(rows: list[Json]) -> Figure:
+def forest(rows: list[MetricRow]) -> Figure:
     """AUCs by subgroup, for one model and cohort."""
     figure, [panel] = panels(
         [f"{rows[0]['model']}, {cohort_name(rows[0]['cohort'])}"], 7, 1 + 0.25 * len(rows)
@@ -155,7 +170,7 @@ def forest(rows: list[Json]) -> Figure:
     return figure
 
 
-def training_curves(runs: list[Json], metric: str) -> Figure:
+def training_curves(runs: list[RunSummary], metric: str) -> Figure:
     chosen = pick(runs, selected=True)
     titles = [f"{run['model']}, seed {run['seed']}" for run in chosen for _ in range(2)]
     figure, axes = panels(titles, 2.6, 2, 4 if len(chosen) > 1 else 2)
@@ -173,7 +188,7 @@ def training_curves(runs: list[Json], metric: str) -> Figure:
     return figure
 
 
-def readers_roc(study: Json, cohort: str) -> Figure:
+def readers_roc(study: ReaderStudy, cohort: str) -> Figure:
     """Models and graded readers as curves, and every reader's calls as a point."""
     figure, [panel] = panels([f"{cohort_name(cohort)}, {study['cases']} cases read"], 4.2, 4.2)
     # Models come first, so that each keeps the colour that it has in the other figures.

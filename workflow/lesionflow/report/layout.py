@@ -1,14 +1,13 @@
 """Lays rows of results out as a table of text."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from lesionflow.files import Json
-from lesionflow.report.wording import (
-    PERCENTAGES,
-    estimate_text,
-    metric_name,
-)
+from lesionflow.report.wording import PERCENTAGES, Row, estimate_text, metric_name
+from lesionflow.schema.results import Measure
 
 
 @dataclass(frozen=True)
@@ -17,16 +16,17 @@ class Table:
     columns: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
+    first_estimate: int | None = None  # from this column on, a cell may hold an interval
 
 
-def grouped(rows: list[Json], keys: list[str]) -> dict[tuple[str, ...], list[Json]]:
+def grouped(rows: Iterable[Row], keys: list[str]) -> dict[tuple[str, ...], list[Row]]:
     groups = defaultdict(list)
     for row in rows:
         groups[tuple(str(row[key]) for key in keys)].append(row)
     return groups
 
 
-def methods_used(rows: list[Json], key: str) -> str:
+def methods_used(rows: Iterable[Mapping[str, Any]], key: str) -> str:
     used = grouped([row for row in rows if row.get(key)], [key])
     return "; ".join(
         f"{method} ({', '.join(dict.fromkeys(metric_name(row['metric']) for row in members))})"
@@ -34,12 +34,14 @@ def methods_used(rows: list[Json], key: str) -> str:
     )
 
 
-def estimates(caption: str, rows: list[Json], keys: dict[str, str], notes: list[str]) -> Table:
+def estimates(
+    caption: str, rows: Sequence[Measure], keys: dict[str, str], notes: list[str]
+) -> Table:
     """A line per value of `keys` and a column per metric. Each row's own note is a footnote."""
     metrics = list(dict.fromkeys(row["metric"] for row in rows))
     footnotes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
 
-    def cell(row: Json | None) -> str:
+    def cell(row: Measure | None) -> str:
         if row is None:
             return ""
         return estimate_text(row) + (
@@ -58,6 +60,7 @@ def estimates(caption: str, rows: list[Json], keys: dict[str, str], notes: list[
         [*keys.values(), *headers],
         lines,
         notes + [f"[{i}] {n}." for i, n in enumerate(footnotes, 1)],
+        first_estimate=len(keys),
     )
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from lesionflow.catalog import architecture
 from lesionflow.config.jobs import Description
 from lesionflow.config.study import CROSS_VALIDATION, Study
-from lesionflow.files import Json, read_json, write_text
-from lesionflow.report.canvas import Album, Picture
+from lesionflow.files import read_json, write_text
+from lesionflow.report.canvas import FigureFolder, Picture
 from lesionflow.report.figures import (
     calibration,
     confusion,
@@ -18,6 +18,7 @@ from lesionflow.report.figures import (
 )
 from lesionflow.report.html import render
 from lesionflow.report.layout import Table, estimates
+from lesionflow.report.summaries import opening, reading_summary
 from lesionflow.report.tables import (
     calibration_table,
     characteristics,
@@ -30,30 +31,15 @@ from lesionflow.report.tables import (
     seeds,
     subgroups,
 )
-from lesionflow.report.wording import calls_note, cohort_name, estimate_text, overall, pick
+from lesionflow.report.wording import calls_note, cohort_name, pick
 from lesionflow.report.workbook import workbook_tables, write_workbook
+from lesionflow.schema.results import Results
+from lesionflow.schema.versions import Version
 
 Block = Table | Picture | str
 
 
-def _opening(results: Json, study: Study) -> str:
-    model, findings = results["headline"], []
-    independent = [cohort for cohort in results["cohorts"] if cohort != "validation"]
-    for cohort in independent or ["validation"]:
-        [row] = overall(results["tables"]["metrics"], cohort=cohort, model=model, metric="auc")
-        findings.append(f"{estimate_text(row)} on {cohort_name(cohort)}, {row['n']} cases")
-    kind = "an AUC" if len(results["classes"]) == 2 else "a macro AUC"
-    sentence = f"{model} reached {kind} (95% interval) of {'; and '.join(findings)}."
-    if not independent:
-        return (
-            "There is no independent estimate of performance: this study has neither test nor "
-            f"external cases. {sentence} That cohort chose the epoch and the seed, "
-            "so the figure is optimistic."
-        )
-    return sentence + ("" if study.external else " There is no external cohort.")
-
-
-def _comparison(results: Json, study: Study, note: str) -> list[Block]:
+def _comparison(results: Results, study: Study, note: str) -> list[Block]:
     caveats = [
         f"{m} {architecture(m).caveat}."
         for m in study.models
@@ -72,25 +58,25 @@ def _comparison(results: Json, study: Study, note: str) -> list[Block]:
     return [*blocks, seeds(results), derived(results, [note]), operating_points(results)]
 
 
-def _curves(results: Json, album: Album) -> list[Block]:
+def _curves(results: Results, folder: FigureFolder) -> list[Block]:
     shown = (
         "each selected run"
         if len(results["classes"]) == 2
         else f"{results['headline']}, each class against the rest"
     )
     return [
-        album.save("roc", f"ROC curves of {shown}.", roc(results)),
-        album.save(
+        folder.save("roc", f"ROC curves of {shown}.", roc(results)),
+        folder.save(
             "calibration",
             f"Calibration of {shown}, in bins of equal size, before temperature scaling.",
             calibration(results),
         ),
         calibration_table(results),
-        album.save("decision", f"Decision curves of {shown}.", decision(results)),
+        folder.save("decision", f"Decision curves of {shown}.", decision(results)),
     ]
 
 
-def _confusion(results: Json, album: Album) -> list[Block]:
+def _confusion(results: Results, folder: FigureFolder) -> list[Block]:
     matrices = {
         f"{model}\n{cohort_name(cohort)}": curves["confusion"]
         for cohort, models in results["curves"].items()
@@ -98,10 +84,10 @@ def _confusion(results: Json, album: Album) -> list[Block]:
         if model == results["headline"] or cohort == results["cohorts"][0]
     }
     caption = "Confusion matrices: cases, and their share of the true class."
-    return [album.save("confusion", caption, confusion(matrices, results["classes"]))]
+    return [folder.save("confusion", caption, confusion(matrices, results["classes"]))]
 
 
-def _subgroups(results: Json, album: Album, note: str) -> list[Block]:
+def _subgroups(results: Results, folder: FigureFolder, note: str) -> list[Block]:
     blocks: list[Block] = []
     for cohort in results["cohorts"]:
         rows = pick(
@@ -114,7 +100,7 @@ def _subgroups(results: Json, album: Album, note: str) -> list[Block]:
         if len(rows) > 1:
             if cohort != "validation" or len(results["cohorts"]) == 1:
                 blocks.append(
-                    album.save(
+                    folder.save(
                         f"subgroups-{cohort}",
                         "AUC by subgroup. The dotted line is the whole cohort's.",
                         forest(rows),
@@ -124,30 +110,12 @@ def _subgroups(results: Json, album: Album, note: str) -> list[Block]:
     return blocks
 
 
-def _reading_summary(study: Json, cohort: str) -> str:
-    text = f"On {cohort_name(cohort)}, {study['cases']} cases were read by every reader."
-    if study["left_out"]:
-        text += f" {study['left_out']} other entries of the readers' sheet were left out,"
-        text += " as not read by all or not test or external cases."
-    if study["kappa"]:
-        text += (
-            f" Fleiss' kappa was {estimate_text(study['kappa'])}, "
-            "with a patient-bootstrap interval."
-            f" The panel is the majority vote; its {study['ties']} ties went to the most"
-            " experienced reader among those who voted for a tied class, "
-            "then to the first by name."
-        )
-    if years := study["experience"]:
-        text += " Years of experience: " + "; ".join(f"{k}, {v:g}" for k, v in years.items()) + "."
-    return text
-
-
-def _readers(results: Json, album: Album, note: str) -> list[Block]:
+def _readers(results: Results, folder: FigureFolder, note: str) -> list[Block]:
     blocks: list[Block] = []
     for cohort, study in results["readers"].items():
         rows = [row for row in study["metrics"] if not row["metric"].startswith("auc_")]
         blocks += [
-            _reading_summary(study, cohort),
+            reading_summary(study, cohort),
             estimates(
                 "Readers and models on the cases read", rows, {"model": "Reader or model"}, [note]
             ),
@@ -157,7 +125,7 @@ def _readers(results: Json, album: Album, note: str) -> list[Block]:
                 "readers",
                 "each model's comparisons",
             ),
-            album.save(
+            folder.save(
                 f"readers-confusion-{cohort}",
                 "Confusion matrices on the cases read.",
                 confusion(study["confusion"], results["classes"]),
@@ -165,7 +133,7 @@ def _readers(results: Json, album: Album, note: str) -> list[Block]:
         ]
         if len(results["classes"]) == 2:
             blocks.append(
-                album.save(
+                folder.save(
                     f"readers-roc-{cohort}",
                     "Models against readers. Points are readers' calls.",
                     readers_roc(study, cohort),
@@ -175,23 +143,30 @@ def _readers(results: Json, album: Album, note: str) -> list[Block]:
 
 
 def write_report(
-    settings: Description, evaluation: Path, audit: Path, page: Path, workbook: Path, figures: Path
+    settings: Description,
+    version: Version,
+    evaluation: Path,
+    audit: Path,
+    page: Path,
+    workbook: Path,
+    figures: Path,
 ) -> None:
     """Write a study's report, figures and workbook."""
-    study, results, findings = settings.study, read_json(evaluation), read_json(audit)
-    album = Album(figures, settings.synthetic)
+    results: Results = read_json(evaluation)
+    study, findings = settings.study, read_json(audit)
+    folder = FigureFolder(figures, settings.synthetic)
     note = calls_note(results["classes"], study.evaluation.threshold)
     curves = training_curves(results["runs"], study.training.select_by)
     flow, equipment = counts(findings)
     sections: dict[str, list[Block]] = {
         "Cases": [flow, characteristics(results), equipment],
         "Model comparison": _comparison(results, study, note),
-        "Discrimination and calibration": _curves(results, album),
-        "Confusion matrices": _confusion(results, album),
-        "Subgroups": _subgroups(results, album, note),
-        "Readers": _readers(results, album, note),
+        "Discrimination and calibration": _curves(results, folder),
+        "Confusion matrices": _confusion(results, folder),
+        "Subgroups": _subgroups(results, folder, note),
+        "Readers": _readers(results, folder, note),
         "Training": [
-            album.save(
+            folder.save(
                 "training",
                 "Training curves of each selected run, with training scored on its own batches.",
                 curves,
@@ -202,9 +177,10 @@ def write_report(
         "report.html.jinja",
         name=settings.name,
         study=study,
+        study_version=version,
         results=results,
         audit=findings,
-        opening=_opening(results, study),
+        opening=opening(results, study),
         headline=performance(results, results["cohorts"][0], [note]),
         sections={title: blocks for title, blocks in sections.items() if blocks},
         backbones={model: architecture(model).backbone for model in study.models},

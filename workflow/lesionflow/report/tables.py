@@ -1,5 +1,6 @@
 """Chooses the rows, captions and notes of each table in the report."""
 
+from collections.abc import Sequence
 from statistics import mean, stdev
 
 from lesionflow.files import Json
@@ -15,6 +16,7 @@ from lesionflow.report.wording import (
     p_text,
     pick,
 )
+from lesionflow.schema.results import Comparison, MetricRow, Results
 
 MEAN_NOTES = {
     "seeds": "The last column compares the means over seeds, resampling patients and seeds.",
@@ -23,7 +25,7 @@ MEAN_NOTES = {
 }
 
 
-def performance(results: Json, cohort: str, notes: list[str]) -> Table:
+def performance(results: Results, cohort: str, notes: list[str]) -> Table:
     rows = overall(results["tables"]["metrics"], cohort=cohort)
     shown = [row for row in rows if not row["metric"].startswith("auc_")]
     return estimates(
@@ -34,7 +36,7 @@ def performance(results: Json, cohort: str, notes: list[str]) -> Table:
     )
 
 
-def class_aucs(results: Json) -> Table:
+def class_aucs(results: Results) -> Table:
     rows = [
         r | {"cohort": cohort_name(r["cohort"])}
         for r in overall(results["tables"]["metrics"])
@@ -45,9 +47,9 @@ def class_aucs(results: Json) -> Table:
     )
 
 
-def derived(results: Json, notes: list[str]) -> Table:
+def derived(results: Results, notes: list[str]) -> Table:
     tables = results["tables"]
-    rows = []
+    rows: list[MetricRow] = []
     for cohort in results["cohorts"]:
         if others := overall(tables.get("derived_metrics", []), cohort=cohort):
             image = overall(tables["metrics"], cohort=cohort, model=results["headline"])
@@ -63,7 +65,7 @@ def derived(results: Json, notes: list[str]) -> Table:
     )
 
 
-def operating_points(results: Json) -> Table:
+def operating_points(results: Results) -> Table:
     rows = pick(results["tables"]["metrics"], subgroup="all", model=results["headline"])
     if all(row["operating_point"] == "default" for row in rows):
         rows = []
@@ -71,7 +73,7 @@ def operating_points(results: Json) -> Table:
         row
         | {
             "cohort": cohort_name(row["cohort"]),
-            "point": f"{row['operating_point']} ({row['threshold']:.3f})",
+            "operating_point": f"{row['operating_point']} ({row['threshold']:.3f})",
         }
         for row in rows
         if row["metric"] != "auc"
@@ -83,12 +85,12 @@ def operating_points(results: Json) -> Table:
     return estimates(
         f"Operating points of {results['headline']}",
         rows,
-        {"cohort": "Cohort", "point": "Threshold"},
+        {"cohort": "Cohort", "operating_point": "Threshold"},
         [note],
     )
 
 
-def subgroups(results: Json, cohort: str, notes: list[str]) -> Table:
+def subgroups(results: Results, cohort: str, notes: list[str]) -> Table:
     rows = pick(
         results["tables"]["metrics"],
         cohort=cohort,
@@ -102,7 +104,7 @@ def subgroups(results: Json, cohort: str, notes: list[str]) -> Table:
     return estimates(caption, rows, {"subgroup": "Subgroup", "n": "Cases"}, notes)
 
 
-def calibration_table(results: Json) -> Table:
+def calibration_table(results: Results) -> Table:
     rows = [
         r | {"cohort": cohort_name(r["cohort"])}
         for r in pick(results["tables"]["calibration"], model=results["headline"])
@@ -121,7 +123,7 @@ def calibration_table(results: Json) -> Table:
     return estimates(f"Calibration of {results['headline']}", rows, keys, notes)
 
 
-def seeds(results: Json) -> Table:
+def seeds(results: Results) -> Table:
     rows = pick(results["tables"]["seed_metrics"], metric="auc")
     cohorts = list(dict.fromkeys(row["cohort"] for row in rows))
     lines = []
@@ -142,12 +144,11 @@ def seeds(results: Json) -> Table:
                 ]
             )
     columns = ["Model", "Seed", "Epoch kept", *map(cohort_name, cohorts)]
-    return Table(
-        "AUC of every seed", columns, lines, [f"95% intervals: {methods_used(rows, 'method')}."]
-    )
+    notes = [f"95% intervals: {methods_used(rows, 'method')}."]
+    return Table("AUC of every seed", columns, lines, notes, first_estimate=3)
 
 
-def comparisons(caption: str, rows: list[Json], members: str, family: str) -> Table:
+def comparisons(caption: str, rows: Sequence[Comparison], members: str, family: str) -> Table:
     lines = [
         [
             f"{row['first']} \N{MINUS SIGN} {row['second']}",
@@ -169,10 +170,10 @@ def comparisons(caption: str, rows: list[Json], members: str, family: str) -> Ta
         f"Holm's correction covers {family}, metric by metric.",
         MEAN_NOTES[members],
     ]
-    return Table(caption, columns, lines, notes)
+    return Table(caption, columns, lines, notes, first_estimate=3)
 
 
-def characteristics(results: Json) -> Table:
+def characteristics(results: Results) -> Table:
     table = results["characteristics"]
     lines = [[row["variable"], row["level"], *row["cells"]] for row in table["rows"]]
     note = (

@@ -1,8 +1,12 @@
 """How names and numbers are written for readers."""
 
 import math
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
-from lesionflow.files import Json
+from lesionflow.schema.results import Interval, MetricRow
+
+Row = TypeVar("Row", bound=Mapping[str, object])
 
 METRIC_NAMES = {
     "auc": "AUC",
@@ -43,19 +47,19 @@ def interval(value: float, low: float, high: float, metric: str = "") -> str:
     return number(value, metric) + limits
 
 
-def estimate_text(row: Json) -> str:
-    return interval(row["value"], row["ci_low"], row["ci_high"], row.get("metric", ""))
+def estimate_text(row: Interval) -> str:
+    return interval(row["value"], row["ci_low"], row["ci_high"], str(row.get("metric", "")))
 
 
 def p_text(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def pick(rows: list[Json], **wanted: object) -> list[Json]:
+def pick(rows: Iterable[Row], **wanted: object) -> list[Row]:
     return [row for row in rows if all(row[key] == value for key, value in wanted.items())]
 
 
-def overall(rows: list[Json], **wanted: object) -> list[Json]:
+def overall(rows: list[MetricRow], **wanted: object) -> list[MetricRow]:
     """The rows for all cases at the default threshold."""
     return pick(rows, subgroup="all", operating_point="default", **wanted)
 

@@ -1,14 +1,22 @@
 """Writes every table, at full precision, into one workbook."""
 
+import io
 import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.xml.constants import ARC_CORE, COREPROPS_NS
 
 from lesionflow.files import Json, atomic
+from lesionflow.schema.results import Results
+
+Sheets = dict[str, Sequence[Mapping[str, object]]]
+NO_PROPERTIES = f'<coreProperties xmlns="{COREPROPS_NS}"/>'
 
 
 def _cell(sheet: Any, value: Any) -> Any:
@@ -21,9 +29,10 @@ def _cell(sheet: Any, value: Any) -> Any:
     return cell
 
 
-def workbook_tables(results: Json, audit: Json) -> dict[str, list[Json]]:
+def workbook_tables(results: Results, audit: Json) -> Sheets:
     described, classes = results["characteristics"], results["classes"]
-    tables = {
+    studies = results["readers"].items()
+    tables: Json = {
         **results["tables"],
         "characteristics": [
             {"variable": row["variable"], "level": row["level"]}
@@ -40,23 +49,33 @@ def workbook_tables(results: Json, audit: Json) -> dict[str, list[Json]]:
         ],
         "case_flow": audit["flow"],
         "equipment": audit["equipment"],
+        "reader_metrics": [{"cohort": c, **row} for c, s in studies for row in s["metrics"]],
+        "reader_comparisons": [
+            {"cohort": c, **row} for c, s in studies for row in s["comparisons"]
+        ],
     }
-    for name in ("metrics", "comparisons"):
-        studies = results["readers"].items()
-        tables[f"reader_{name}"] = [
-            {"cohort": c} | row for c, study in studies for row in study[name]
-        ]
     if results["synthetic"]:
         tables["synthetic_data"] = [{"note": "These results come from synthetic phantoms."}]
     return {name: rows for name, rows in tables.items() if rows}
 
 
-def write_workbook(path: Path, tables: dict[str, list[Json]]) -> None:
+def _save_undated(workbook: Workbook, path: Path) -> None:
+    """Equal tables give equal bytes. openpyxl dates its properties and each part of the archive."""
+    saved = io.BytesIO()
+    workbook.save(saved)
+    with ZipFile(saved) as dated, ZipFile(path, "w") as undated:
+        for name in dated.namelist():
+            contents = NO_PROPERTIES if name == ARC_CORE else dated.read(name)
+            undated.writestr(ZipInfo(name), contents, ZIP_DEFLATED)
+
+
+def write_workbook(path: Path, tables: Sheets) -> None:
     workbook = Workbook(write_only=True)
     for name, rows in tables.items():
         sheet = workbook.create_sheet(name)
         sheet.freeze_panes = "A2"
-        for values in [list(rows[0]), *(list(row.values()) for row in rows)]:
-            sheet.append([_cell(sheet, value) for value in values])
+        sheet.append([_cell(sheet, column) for column in rows[0]])
+        for row in rows:
+            sheet.append([_cell(sheet, value) for value in row.values()])
     with atomic(path) as partial:
-        workbook.save(partial)
+        _save_undated(workbook, partial)

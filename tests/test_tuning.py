@@ -1,0 +1,205 @@
+"""From fabricated predictions to the report, through `tune` and `evaluate`."""
+
+import contextlib
+import re
+import time
+from pathlib import Path
+from types import SimpleNamespace
+from zipfile import ZipFile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+
+from lesionflow.config.jobs import Description, Tuning
+from lesionflow.config.root import load
+from lesionflow.evaluation.selection import select_runs
+from lesionflow.evaluation.study import evaluate_study
+from lesionflow.evaluation.tuning import tune_models
+from lesionflow.files import read_json, write_json
+from lesionflow.report.canvas import FigureFolder, Picture
+from lesionflow.report.export import export_models
+from lesionflow.report.page import write_report
+from lesionflow.report.workbook import write_workbook
+from lesionflow.sources import Sources
+from support import TINY_MODEL, Cohorts, config_for, hospital, training
+
+OTHER_MODEL = "timm:test_efficientnet"
+# The risks given to benign and to malignant cases. Each cohort has its own best threshold.
+RISKS = {"validation": (0.6, 0.8), "test": (0.2, 0.4), "south": (0.1, 0.3)}
+
+
+def fabricate_run(folder, cases, model, seed):
+    cases = cases[cases["cohort"] != "train"].assign(model=model, seed=seed)
+    risk = np.array([RISKS[c.cohort][c.label == "malignant"] for c in cases.itertuples()])
+    predictions = cases.assign(p_benign=1 - risk, p_malignant=risk)
+    epoch = {f"{part}_{key}": 0.5 for part in ("train", "validation") for key in ("loss", "auc")}
+    settings = {"views": ["US"], "classes": ["benign", "malignant"], "training": training()}
+    record = {
+        "settings": settings | {"model": model, "seed": seed},
+        "score": 0.9 if model == OTHER_MODEL else 0.8,
+        "history": [epoch | {"epoch": 1, "train_f1": 0.5, "validation_f1": 0.5}],
+        "versions": dict.fromkeys(["torch", "timm", "lesionflow"], "1"),
+        "statistics": {},
+        **dict.fromkeys(["epoch", "first_kept_epoch"], 1),
+        **dict.fromkeys(["weights", "hardware", "precision"], "fabricated"),
+    }
+    write_json(folder / "run.json", record)
+    (folder / "weights.safetensors").write_text(f"{model} {seed}")
+    return predictions
+
+
+def tune(study, predictions):
+    predictions.to_parquet("scores.parquet")
+    scores, tuning = [Path("scores.parquet")], Path("tuning.json")
+    tune_models(study.tuning, Sources(), study.rows, scores, study.selection, tuning)
+    return read_json(tuning)
+
+
+def evaluate(study, fitted):
+    write_json(Path("tuning.json"), fitted)
+    study.predictions.to_parquet("predictions.parquet")
+    given = [study.cases, study.selection, Path("predictions.parquet"), Path("tuning.json")]
+    written = [Path("metrics.csv"), Path("evaluation.json")]
+    evaluate_study(study.description, Sources(), *given, study.runs, [], [], *written)
+    return read_json(written[1])
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tuned")
+    with contextlib.chdir(folder):
+        sheets = {"north": hospital("n", 24), "south": hospital("s", 8, first_seed=100)}
+        # The shape gives the class away, and south spells it otherwise and has it the wrong way.
+        sheets["north"]["shape"] = ["Oval", "Not oval"] * 12
+        sheets["south"]["shape"] = ["not_oval", "OVAL"] * 4
+        raw = config_for(
+            sheets,
+            models=[TINY_MODEL, OTHER_MODEL],
+            seeds=[1, 2],
+            split={"test": 0.25, "validation": 0.34},
+            covariates=["shape"],
+            evaluation={"youden": True, "resamples": 100},
+        )
+        raw["hospitals"] = {name: {"sheet": str(folder / f"{name}.csv")} for name in sheets}
+        cohorts, config = Cohorts(raw), load(raw)
+        runs = {folder / f"{m}{s}": (m, s) for m in (TINY_MODEL, OTHER_MODEL) for s in (1, 2)}
+        study = SimpleNamespace(
+            tuning=Tuning.of(config, config.studies["study"]),
+            description=Description.of(config, "study", config.studies["study"]),
+            rows=folder / cohorts.folder / "development/rows.parquet",
+            cases=folder / cohorts.folder / "private/cases.parquet",
+            audit=cohorts.audit,
+            predictions=pd.concat(fabricate_run(f, cohorts.cases, *run) for f, run in runs.items()),
+            runs=[run / "run.json" for run in runs],
+            selection=folder / "selection.csv",
+            evaluation=folder / "evaluation.json",
+        )
+        select_runs(study.runs, study.selection)
+        study.fitted = tune(study, study.predictions)
+        study.results = evaluate(study, study.fitted)
+    return study
+
+
+def values(results, table, **wanted):
+    rows = [row for row in results["tables"][table] if wanted.items() <= row.items()]
+    return {row["metric"]: row["value"] for row in rows}
+
+
+def test_tuning_is_told_of_no_external_hospital(study):
+    assert "north.csv" in study.tuning.model_dump_json()
+    assert "south" not in study.tuning.model_dump_json()
+
+
+def test_thresholds_and_temperature_are_those_of_validation(study):
+    # Half the cases are of each class, so the likelihood is that of one case of each.
+    temperatures = np.linspace(0.1, 10, 99_001)
+    benign, malignant = expit(logit(RISKS["validation"])[:, None] / temperatures)
+    best = temperatures[np.argmax((1 - benign) * malignant)]
+    assert study.results["headline"] == OTHER_MODEL
+    for model in (TINY_MODEL, f"{OTHER_MODEL} ensemble"):
+        tuned = study.results["tuned"][model]
+        assert tuned["thresholds"] == pytest.approx({"default": 0.5, "youden": 0.7})
+        assert tuned["temperature"] == pytest.approx(best, abs=1e-3)
+
+
+def test_nothing_fitted_depends_on_test_or_external_scores(study):
+    assert tune(study, study.predictions.query("cohort == 'validation'")) == study.fitted
+
+
+@pytest.mark.parametrize(("cohort", "sensitivity"), [("validation", 1), ("test", 0), ("south", 0)])
+def test_every_cohort_gets_validations_threshold_and_temperature(study, cohort, sensitivity):
+    own = {"model": TINY_MODEL, "cohort": cohort}
+    youden = values(study.results, "metrics", operating_point="youden", **own)
+    assert (youden["sensitivity"], youden["specificity"]) == (sensitivity, 1)
+    risks = expit(logit(RISKS[cohort]) / study.fitted["tuned"][TINY_MODEL]["temperature"])
+    scaled = values(study.results, "calibration", scores="temperature-scaled", **own)
+    assert scaled["brier"] == pytest.approx(np.mean((risks - [0, 1]) ** 2))
+
+
+def test_evaluate_applies_what_it_is_given(study):
+    given = {"thresholds": {"default": 0.5, "youden": 0.05}, "temperature": 1}
+    tuned = study.fitted["tuned"] | {TINY_MODEL: given}
+    results = evaluate(study, study.fitted | {"headline": TINY_MODEL, "tuned": tuned})
+    own = {"model": TINY_MODEL, "cohort": "south"}
+    youden = values(results, "metrics", operating_point="youden", **own)
+    assert (results["headline"], youden["sensitivity"], youden["specificity"]) == (TINY_MODEL, 1, 0)
+    scaled = values(results, "calibration", scores="temperature-scaled", **own)
+    assert scaled["brier"] == pytest.approx((0.1**2 + 0.7**2) / 2)
+
+
+def test_the_clinical_model_meets_another_hospital_unchanged(study):
+    areas = [
+        values(study.results, "derived_metrics", model="clinical only", cohort=cohort)["auc"]
+        for cohort in ("test", "south")
+    ]
+    assert areas == [1, 0]
+
+
+def test_the_headline_model_is_compared_with_no_other_models_ensemble(study):
+    assert {(row["first"], row["second"]) for row in study.results["tables"]["comparisons"]} == {
+        (OTHER_MODEL, other)
+        for other in (TINY_MODEL, f"{OTHER_MODEL} ensemble", "clinical only", "clinical + image")
+    }
+
+
+def test_exported_weights_are_the_runs_own_file(study):
+    export_models(study.description, {}, study.evaluation, study.runs, Path("models"))
+    exported = Path("models", TINY_MODEL, "weights.safetensors")
+    assert exported.samefile(study.runs[0].with_name("weights.safetensors"))
+    assert read_json(exported.with_name("model.json"))["thresholds"]["youden"] == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize(("times", "criteria"), [(1, True), (3, False)])
+def test_the_report_gives_its_version_and_the_uses_of_each_cohort(
+    study, times, criteria, monkeypatch
+):
+    monkeypatch.setattr(FigureFolder, "save", lambda _, name, text, __: Picture(name, text, ""))
+    version = {
+        "number": 4,
+        "date": "2027-03-01T10:00:00+01:00",
+        "fingerprints": {"data": "da" * 32, "weights": "e1" * 32},
+        "times_scored": {"south": times},
+    }
+    write_json(Path("audit.json"), study.audit | {"inclusion_criteria": criteria})
+    files = map(Path, ["audit.json", "report.html", "tables.xlsx", "figures"])
+    write_report(study.description, version, study.evaluation, *files)
+    top, rest = Path("report.html").read_text().split("<nav>")
+    assert "Version 4, 2027-03-01." in top
+    assert re.findall("<code>(.*?)</code>", top) == ["da" * 8, "e1" * 8]
+    assert f"south has been scored in {times} " in top
+    assert ("stops being independent" in top) == (times > 1)
+    assert ("Inclusion criteria were applied" in rest) == criteria
+
+
+def test_a_workbook_does_not_record_when_it_was_written(monkeypatch):
+    tables, later = {"metrics": [{"model": "=1+1", "value": 0.1}]}, time.localtime(2e9)
+    write_workbook(Path("first.xlsx"), tables)
+    monkeypatch.setattr(time, "localtime", lambda *_: later)
+    write_workbook(Path("second.xlsx"), tables)
+    assert Path("first.xlsx").read_bytes() == Path("second.xlsx").read_bytes()
+    assert b"dcterms:" not in ZipFile("first.xlsx").read("docProps/core.xml")
+    sheet = openpyxl.load_workbook("first.xlsx")["metrics"]
+    assert list(sheet.values) == [("model", "value"), ("=1+1", 0.1)]
