@@ -1,18 +1,28 @@
 """Times every stage and command on a small and a large synthetic study."""
 
 import json
-import shlex
 import sys
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
 
 from common import cores, hardware, measure, print_row, write_pictures
-from lesionflow.config.root import Compute
+from lesionflow.files import read_json, write_json
+from lesionflow.pipeline.graph.cohorts import check_page
+from lesionflow.pipeline.graph.hospitals import describe
+from lesionflow.pipeline.graph.results import explain, track
+from lesionflow.pipeline.graph.runs import predict as score
+from lesionflow.pipeline.graph.runs import train
+from lesionflow.pipeline.jobs import Job
+from lesionflow.pipeline.plan import Plan
+from lesionflow.pipeline.snapshot import Snapshot
 
 BIN = Path(sys.executable).parent
+MODEL = "mobilenet_v3"
 SIZES = (1000, 10_000)
 
 
@@ -28,7 +38,7 @@ def write_study(folder: Path, images: int) -> None:
         "target": {"column": "til"},
         "development": ["north"],
         "external": ["south"],
-        "models": ["mobilenet_v3"],
+        "models": [MODEL],
         "seeds": [1],
         "subgroups": ["device"],
         "training": {"epochs": 1, "image_size": 64, "pretrained": False},
@@ -40,6 +50,17 @@ def write_study(folder: Path, images: int) -> None:
     )
 
 
+def every_job(plan: Plan) -> Iterable[Job]:
+    last = [
+        train(plan, "study", MODEL, 1),
+        score(plan, "study", MODEL, 1, "south"),
+        *(stage(plan, "study") for stage in (check_page, explain)),
+        *(describe(plan, hospital) for hospital in plan.config.hospitals),
+        track(plan),
+    ]
+    return {name: job for end in last for name, job in end.ancestry().items()}.values()
+
+
 def time_study(folder: Path) -> dict[str, list[tuple[float, float]]]:
     times = defaultdict(list)
     snakemake = [str(BIN / "snakemake"), "--cores", str(cores())]
@@ -49,17 +70,19 @@ def time_study(folder: Path) -> dict[str, list[tuple[float, float]]]:
         times[name].append((elapsed, megabytes))
         return output
 
-    plan = timed("first dry run", [*snakemake, "--dry-run", "--printshellcmds"])
+    timed("first dry run", [*snakemake, "--dry-run"])
     timed("snakemake check", [*snakemake, "check"])
     timed("snakemake, the rest", snakemake)
     assert "Nothing to be done" in timed("dry run, nothing to do", [*snakemake, "--dry-run"])
     (folder / "results/mlflow.db").unlink()
-    for line in plan.splitlines():
-        if line.startswith("Shell command: lesionflow"):
-            words = shlex.split(line.partition(" 2>&1")[0])[3:]
-            words = [Compute().model_dump_json() if w == "$COMPUTE" else w for w in words]
-            timed(words[0], [str(BIN / "lesionflow"), *words])
-    predict = [str(BIN / "lesionflow"), "predict", "results/studies/study/models/mobilenet_v3"]
+    with chdir(folder):
+        plan = Plan(Snapshot.take(read_json(Path("config/config.yaml"))))
+        plan.snapshot.write()
+        for job in every_job(plan):
+            write_json(Path("job.json"), job.file)
+            command = [str(BIN / "lesionflow"), "job", "job.json", "--threads", str(cores())]
+            timed(job.stage.rule, command)
+    predict = [str(BIN / "lesionflow"), "predict", f"results/studies/study/models/{MODEL}"]
     timed("lesionflow predict, one image", [*predict, "south/0.png"])
     timed("lesionflow predict, a fifth of the images", [*predict, "south.csv"])
     return times

@@ -124,23 +124,13 @@ def unchecked_plan(raw):
         return Plan(Snapshot.take(raw))
 
 
-def ancestry(job, found=None):
-    """The job and all that it follows from, by name, in an order in which they can run."""
-    found = {} if found is None else found
-    for earlier in job.upstream.values():
-        if earlier.name not in found:
-            ancestry(earlier, found)
-    found[job.name] = job
-    return found
-
-
 class Cohorts:
     """Runs one study's data jobs in this process and the working directory."""
 
     def __init__(self, raw, name="study"):
         plan, self.folder = unchecked_plan(raw), Path("results/studies", name)
         plan.snapshot.write()
-        jobs = ancestry(cohorts(plan, name)).values()
+        jobs = cohorts(plan, name).ancestry().values()
         for job in jobs:
             execute(job.file)
         plan.snapshot.remove()

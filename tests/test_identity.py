@@ -16,7 +16,6 @@ from support import (
     CLASSES,
     STUDY,
     TINY_MODEL,
-    ancestry,
     changed,
     config_for,
     hospital,
@@ -96,7 +95,7 @@ def test_no_path_leads_from_an_external_hospital_to_anything_that_is_fitted(raw)
     plan = unchecked_plan(raw)
 
     def mentions_south(job):
-        return "south" in str([earlier.file for earlier in ancestry(job).values()])
+        return "south" in str([earlier.file for earlier in job.ancestry().values()])
 
     fitted = [stage(plan, "study") for stage in (statistics, select, tune)]
     assert not any(map(mentions_south, [*fitted, train(plan, "study", TINY_MODEL, 1)]))
@@ -136,7 +135,7 @@ def test_jobs_see_the_data_as_they_were_at_the_start(raw, layout):
         raw["hospitals"]["north"] = {"folder": "set"}
     plan = unchecked_plan(changed(raw, covariates=[]))
     plan.snapshot.write()
-    for job in ancestry(cohorts(plan, "study")).values():
+    for job in cohorts(plan, "study").ancestry().values():
         execute(job.file)
         if job.stage.rule == "index":
             sheet.sort_values("diagnosis").to_csv("north.csv", index=False)

@@ -89,7 +89,7 @@ def study(tmp_path_factory):
         study = SimpleNamespace(
             tuning=Tuning.of(config, config.studies["study"]),
             description=Description.of(config, "study", config.studies["study"]),
-            rows=folder / cohorts.folder / "development/rows.parquet",
+            rows=folder / cohorts.folder / "parts/development/rows.parquet",
             cases=folder / cohorts.folder / "private/cases.parquet",
             audit=cohorts.audit,
             predictions=pd.concat(fabricate_run(f, cohorts.cases, *run) for f, run in runs.items()),

@@ -10,7 +10,9 @@ rule index:
         ENVIRONMENT
     threads: 4
     resources:
-        mem_mb=lambda w, attempt: sizing.reading_megabytes(plan.file_count([w.hospital]), 1, attempt),
+        mem_mb=lambda w, attempt: sizing.reading_megabytes(
+            plan.file_count([w.hospital]), 1, attempt
+        ),
         runtime=lambda w, attempt: sizing.reading_minutes(plan.file_count([w.hospital]), attempt),
     params:
         job=job_file("index"),
@@ -29,7 +31,9 @@ rule decode:
         ENVIRONMENT
     threads: 8
     resources:
-        mem_mb=lambda w, threads, attempt: sizing.reading_megabytes(plan.file_count([w.hospital]), threads, attempt),
+        mem_mb=lambda w, threads, attempt: sizing.reading_megabytes(
+            plan.file_count([w.hospital]), threads, attempt
+        ),
         runtime=lambda w, attempt: sizing.reading_minutes(plan.file_count([w.hospital]), attempt),
     params:
         job=job_file("decode"),

@@ -98,6 +98,15 @@ class Job:
     def upstream(self) -> dict[str, "Job"]:
         return {file.job.name: file.job for file in self._files() if file.job}
 
+    def ancestry(self, found: dict[str, "Job"] | None = None) -> dict[str, "Job"]:
+        """This job and all that it follows from, in an order in which they can run."""
+        found = {} if found is None else found
+        for earlier in self.upstream.values():
+            if earlier.name not in found:
+                earlier.ancestry(found)
+        found[self.name] = self
+        return found
+
     def _plain(self, value: Any) -> Any:
         if isinstance(value, list):
             return list(map(self._plain, value))
