@@ -85,7 +85,7 @@ def link(source: Path, target: Path) -> None:
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> Json:
     """Nested mappings as one, with keys such as `training.epochs`."""
-    flat = {}
+    flat: Json = {}
     for key, value in nested.items():
         name = prefix + key
         flat |= flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}

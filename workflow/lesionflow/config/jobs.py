@@ -155,7 +155,7 @@ def run_settings(study: Study, model: str, seed: int) -> RunSettings:
     return {
         "model": model,
         "seed": seed,
-        "views": study.views,
+        "views": list(study.views),
         "classes": study.target.names,
         "training": study.training.model_dump(),
     }

@@ -29,7 +29,7 @@ def _recorded_config(study: Path, runs: list[Json]) -> str:
         if record["weights"] in weights:
             trained = record["settings"]
             settings |= {key: trained[key] for key in ("views", "training")}
-    return PREAMBLE + yaml.safe_dump({"studies": {study.name: settings}}, sort_keys=False)
+    return PREAMBLE + str(yaml.safe_dump({"studies": {study.name: settings}}, sort_keys=False))
 
 
 def _keep_as_first_version(study: Path) -> None:
