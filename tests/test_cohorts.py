@@ -32,6 +32,7 @@ def test_the_split_is_stratified_and_ignores_row_order_and_training_seeds(north)
     }
     shuffled = Cohorts(config_for({"north": north.sample(frac=1, random_state=0)}, seeds=[9]))
     assert shuffled.members[["image", "cohort"]].equals(first.members[["image", "cohort"]])
+    assert not first.audit["inclusion_criteria"]
     assert Cohorts(config_for({"north": north}, split={"seed": 1})).cohort != first.cohort
 
 
@@ -93,7 +94,9 @@ def test_criteria_apply_before_files_are_checked(north):
     config = config_for(
         {"north": north}, {"where": {"Type": ["B-mode", "elasto"]}}, where={"type": "B-mode"}
     )
-    assert Cohorts(config).reason == {
+    cohorts = Cohorts(config)
+    assert cohorts.audit["inclusion_criteria"]
+    assert cohorts.reason == {
         "n0": "inclusion criteria not met: `Type` is 'Doppler' [absent.png]",
         "n1": "inclusion criteria not met: `type` is 'Elasto' [absent.png]",
     }
@@ -203,7 +206,11 @@ def test_a_device_that_predicts_the_label_is_warned_of(north):
         "warnings"
     ]
     cohorts = Cohorts(config_for({"north": north.assign(device=["a", "b"] * 20)}))
-    assert "device alone predicts the label" in cohorts.audit["warnings"][0]
+    # Chi-square is 40 here. Yates's correction would give V 0.95 and p = 2e-09.
+    assert (
+        "device alone predicts the label (Cramér's V 1.00, p = 3e-10)"
+        in cohorts.audit["warnings"][0]
+    )
     assert cohorts.audit["equipment"][1] == {
         "hospital": "north",
         "device": "b",

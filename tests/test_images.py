@@ -8,6 +8,7 @@ from PIL import Image
 from lesionflow.cache import WHITE
 from lesionflow.config.jobs import Geometry
 from lesionflow.images.geometry import decode_image
+from lesionflow.images.lesions import lesion_box
 from lesionflow.images.pictures import BadImage, as_stored, read_header, read_picture
 from support import item, picture, region, save, write_dicom
 
@@ -23,7 +24,8 @@ def shown(path, frame=""):
 def decoded(path, margin=None, orient=False, **fields):
     record = {"path": path, "frame": "", "region": [], "masks": [], "box": "", "view": "US"}
     geometry = Geometry(size=20, margin=margin, orient=orient)
-    return decode_image(record | fields, geometry).pixels / WHITE
+    lesion = None if margin is None else lesion_box(record | fields)
+    return decode_image(record | fields, lesion, geometry).pixels / WHITE
 
 
 def compressed(syntax):

@@ -4,19 +4,20 @@ import pytest
 from lesionflow.cohorts.labels import read_labels
 from lesionflow.config.target import Markers, Target
 from lesionflow.errors import UserError
+from lesionflow.schema.reasons import Reason
 from lesionflow.sheets.subtypes import derive_subtypes
 
 
 def labels(values, **target):
     table = pd.DataFrame({"x": values, "row": range(2, len(values) + 2)})
-    named, reasons = read_labels(table, Target(column="x", **target))
-    return [label or reason.partition(":")[0] for label, reason in zip(named, reasons, strict=True)]
+    read = read_labels(table, Target(column="x", **target))
+    return (read["label"] + read["excluded"]).tolist()
 
 
 def subtype(*values, **settings):
     table = pd.DataFrame([values], columns=["er", "pr", "her2", "ish", "ki67"]).assign(row=2)
     [name], [reason] = derive_subtypes(table, Markers(**settings))
-    return name or reason.removeprefix("subtype undecided: ")
+    return name or reason
 
 
 def test_til_of_ten_percent_or_less_is_low():
@@ -28,10 +29,10 @@ def test_til_of_ten_percent_or_less_is_low():
 
 
 def test_rows_without_a_class_get_a_reason():
-    straddles, unknown = "range straddles the cut-off", "label not among the classes"
+    straddles, unknown = Reason.STRADDLES_CUTOFF, Reason.NOT_A_CLASS
     assert labels(["5-15%", "10-20%", "<20%", "", "many", "130"]) == [
         *[straddles] * 3,
-        "no label",
+        Reason.NO_LABEL,
         unknown,
         unknown,
     ]

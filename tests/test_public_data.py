@@ -11,8 +11,8 @@ from lesionflow.cohorts.labels import read_labels
 from lesionflow.config.hospital import Hospital, Sheet
 from lesionflow.config.target import Target
 from lesionflow.images.index import build_index
-from lesionflow.images.listing import open_clinical
 from lesionflow.images.pictures import read_picture
+from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sheets.tables import open_table
 from lesionflow.sources import Sources
 from support import PUBLIC_DATA, ROOT, Cohorts, needs_public_data
@@ -62,9 +62,9 @@ def test_cmmd_subtypes():
         sheet=str(PUBLIC_DATA / "sheets/CMMD_clinicaldata_revision.xlsx"),
         columns={"patient_id": "ID1"},
     )
-    labels, _ = read_labels(
-        open_table(sheet, Sources()).read(["subtype"]), Target(column="subtype")
-    )
+    labels = read_labels(open_table(sheet, Sources()).read(["subtype"]), Target(column="subtype"))[
+        "label"
+    ]
     expected = {"Luminal A": 152, "Luminal B": 376, "HER2-enriched": 135, "Triple-negative": 86}
     assert labels[labels != ""].value_counts().to_dict() == expected
 
@@ -72,10 +72,8 @@ def test_cmmd_subtypes():
 def test_bus_bra_devices_and_patients():
     path = PUBLIC_DATA / "sheets/bus_data.csv"
     columns = {"patient_id": "Case", "image": "{ID}.png", "box": "BBOX", "side": None}
-    clinical = open_clinical(
-        Hospital(sheet=str(path), columns=columns, box_format="xywh"), Sources()
-    )
-    index = build_index("bus_bra", clinical, lambda paths: [{} for _ in paths])
+    sheets = open_sheets(Hospital(sheet=str(path), columns=columns, box_format="xywh"), Sources())
+    index = build_index("bus_bra", sheets, lambda paths: [{} for _ in paths])
     assert (index["device"].nunique(), index["patient_id"].nunique()) == (
         4,
         pd.read_csv(path)["Case"].nunique(),

@@ -126,7 +126,7 @@ def test_patterns_windows_paths_and_several_masks():
     assert images["masks"].tolist() == [["in/masks/m1.png", "in/masks/m2.png"], []]
 
 
-def test_labels_fold_case_and_spacing_but_not_signs():
+def test_labels_ignore_case_and_spacing_but_not_signs():
     assert plain(" triple  Negative") == plain("Triple-negative") == plain("triple_negative")
     assert plain("1.0") == plain("1")
     assert len({plain(label) for label in ("HER2", "HER2+", "HER2-", "1-2", "12", "-1", "1")}) == 7

@@ -5,8 +5,7 @@ import pandas as pd
 from lesionflow.catalog import CASE
 from lesionflow.config.jobs import Cataloguing
 from lesionflow.errors import UserError, refuse
-from lesionflow.images.listing import open_clinical
-from lesionflow.sheets.joins import Clinical
+from lesionflow.sheets.hospital import HospitalSheets, open_sheets
 from lesionflow.sheets.text import one_spelling, read_number
 from lesionflow.sheets.variables import as_numbers
 from lesionflow.sources import Sources
@@ -23,7 +22,7 @@ def _all_levels(values: pd.Series) -> str:
     return " + ".join(sorted(set(values) - {""}))
 
 
-def require_columns(sheets: list[Clinical], columns: list[str]) -> None:
+def require_columns(sheets: list[HospitalSheets], columns: list[str]) -> None:
     for column in columns:
         if not any(sheet.provides(column) for sheet in sheets):
             raise UserError(
@@ -35,7 +34,7 @@ def require_columns(sheets: list[Clinical], columns: list[str]) -> None:
 def attributes(images: pd.DataFrame, settings: Cataloguing, sources: Sources) -> pd.DataFrame:
     """Each case's subgroup and covariate values. A hospital that lacks a column leaves it empty."""
     sheets = {
-        name: open_clinical(hospital, sources)
+        name: open_sheets(hospital, sources)
         for name, hospital in settings.hospitals.items()
         if settings.columns
     }

@@ -1,20 +1,18 @@
-"""What could make a study's result misleading, found before any training."""
+"""Where a study's cases went and what could make its result misleading, before any training."""
 
-import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
-from lesionflow.catalog import MODALITY
+from lesionflow.catalog import CASE, MODALITY
 from lesionflow.cohorts.attributes import ATTRIBUTE
 from lesionflow.cohorts.eligibility import UNCLAIMED
 from lesionflow.cohorts.exclusions import used
-from lesionflow.cohorts.labels import NOT_A_CLASS
+from lesionflow.cohorts.privacy import pool_rare
 from lesionflow.config.jobs import Cataloguing
 from lesionflow.errors import refuse
-from lesionflow.files import Json
-from lesionflow.images.geometry import DIM, TURNED
-from lesionflow.images.listing import open_clinical
-from lesionflow.sheets.joins import Clinical, keyed_rows
+from lesionflow.schema.audit import Audit
+from lesionflow.schema.reasons import WORDING, Reason, in_words
+from lesionflow.sheets.hospital import HospitalSheets, open_sheets
+from lesionflow.sheets.joins import keyed_rows
 from lesionflow.sheets.variables import as_numbers
 from lesionflow.sources import Sources
 
@@ -26,10 +24,10 @@ def _confounding(images: pd.DataFrame, column: str) -> list[str]:
     observed = pd.crosstab(cases[column], cases["label"]).to_numpy()
     if min(observed.shape) < 2:
         return []
-    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
-    chi_square = ((observed - expected) ** 2 / expected).sum()
-    p = chdtrc(np.prod(np.subtract(observed.shape, 1)), chi_square)
-    strength = np.sqrt(chi_square / observed.sum() / (min(observed.shape) - 1))
+    from scipy.stats import contingency  # slow, and needless with one device and one hospital
+
+    p = contingency.chi2_contingency(observed, correction=False).pvalue
+    strength = contingency.association(observed, method="cramer", correction=False)
     if p >= CONFOUNDING_P or strength < CONFOUNDING_STRENGTH:
         return []
     return [
@@ -41,7 +39,7 @@ def _confounding(images: pd.DataFrame, column: str) -> list[str]:
 def refuse_mixed_depths(images: pd.DataFrame) -> None:
     """A hospital whose 12-bit pictures read as nearly black would score like a failed model."""
     for _, rows in images.groupby(images["view"].map(MODALITY)):
-        dim = (rows["doubt"] == DIM).groupby(rows["hospital"]).all()
+        dim = (rows["doubt"] == Reason.DIM).groupby(rows["hospital"]).all()
         refuse(
             "These hospitals' 16-bit files use at most 14 bits, so are far darker than the rest",
             dim.index[dim & ~dim.all()],
@@ -49,13 +47,13 @@ def refuse_mixed_depths(images: pd.DataFrame) -> None:
         )
 
 
-def _labels_for_both_breasts(images: pd.DataFrame, clinical: Clinical, columns: list[str]) -> int:
+def _labels_for_both_breasts(
+    images: pd.DataFrame, sheets: HospitalSheets, columns: list[str]
+) -> int:
     """How many sheet rows label a left and a right case at once."""
-    sheets = [
-        table for column in columns if clinical.has(column) for table in clinical.holders(column)
-    ]
+    tables = [table for column in columns if sheets.has(column) for table in sheets.holders(column)]
     by_patient = any(
-        t is not clinical.main and keyed_rows(t, [])[1] == ["patient_id"] for t in sheets
+        t is not sheets.main and keyed_rows(t, [])[1] == ["patient_id"] for t in tables
     )
     sides = images[images["side"] != ""].groupby("patient_id" if by_patient else "row")["side"]
     return int((sides.nunique() > 1).sum())
@@ -69,19 +67,41 @@ def _unseen_levels(cases: pd.DataFrame, column: str) -> list[str]:
     return [f"{unseen} cases have a value of the covariate {column} that no training case has."]
 
 
+def equipment(images: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
+    """Cases by hospital, device and class. A case counts under each of its devices."""
+    images = images.assign(device=pool_rare(images["device"], images["person"]))
+    cases = images.drop_duplicates([*CASE, "device"])
+    counts = pd.crosstab([cases["hospital"], cases["device"]], cases["label"])
+    counts = counts.reindex(columns=classes, fill_value=0).rename_axis(columns=None)
+    return counts.assign(cases=counts.sum(axis=1)).reset_index()
+
+
+def case_flow(rows: pd.DataFrame) -> pd.DataFrame:
+    """Where each hospital's rows and cases went. A reason's details stay out."""
+    is_used = rows["excluded"] == ""
+    fate = rows["cohort"].where(is_used, "excluded: " + in_words(rows["excluded"]))
+    # A case was lost to what befell the images that it needed, not those that never belonged.
+    beside_the_point = rows["excluded"].isin([Reason.CRITERIA_UNMET, Reason.OTHER_VIEW])
+    ranked = rows.assign(fate=fate, unused=~is_used, aside=beside_the_point)
+    ranked = ranked.sort_values(["unused", "aside"], kind="stable")
+    ranked["cases"] = ~ranked.duplicated(CASE)
+    flow = ranked.groupby(["hospital", "unused", "fate"]).agg(
+        rows=("fate", "size"), cases=("cases", "sum")
+    )
+    return flow.reset_index().drop(columns="unused")
+
+
 def audit(
     rows: pd.DataFrame,
     pairs: pd.DataFrame,
     cases: pd.DataFrame,
     settings: Cataloguing,
     sources: Sources,
-) -> Json:
+) -> Audit:
     """The audit's findings, as counts and sentences that name no one."""
     images = used(rows)
     development = images[images["claimed_by"] == UNCLAIMED]
-    sheets = {
-        name: open_clinical(hospital, sources) for name, hospital in settings.hospitals.items()
-    }
+    sheets = {name: open_sheets(hospital, sources) for name, hospital in settings.hospitals.items()}
     warnings = _confounding(development, "device") + _confounding(development, "hospital")
     by_image = (images["patient_id"] == images["image"]).groupby(images["hospital"]).all()
     for name, hospital in images.groupby("hospital"):
@@ -95,12 +115,15 @@ def audit(
                 f"In {name}, {both} rows give their label to images of both breasts. "
                 "Add a `side` column if the label belongs to one."
             )
-    if unknown := rows["excluded"].str.startswith(NOT_A_CLASS).sum():
+    if unknown := (rows["excluded"] == Reason.NOT_A_CLASS).sum():
         warnings.append(
             f"{unknown} rows were left out because their label is not among the classes."
         )
-    if turned := (images["doubt"] == TURNED).sum():
-        warnings.append(f"{turned} images are {TURNED}. Look at their crops in `snakemake check`.")
+    if turned := (images["doubt"] == Reason.TURNED).sum():
+        warnings.append(
+            f"{turned} images are {WORDING[Reason.TURNED]}. "
+            "Look at their crops in `snakemake check`."
+        )
     warnings += [line for column in settings.covariates for line in _unseen_levels(cases, column)]
     whole = (images["view"] == "US") & (images["region"].map(len) == 0)
     return {
@@ -112,5 +135,8 @@ def audit(
         "split_from_sheet": bool(development["split"].any()),
         "derived_subtypes": settings.uses_subtype
         and any(s.derives_subtype for s in sheets.values()),
+        "inclusion_criteria": bool((rows["excluded"] == Reason.CRITERIA_UNMET).any()),
         "warnings": warnings,
+        "equipment": equipment(images, settings.classes).to_dict("records"),
+        "flow": case_flow(rows).to_dict("records"),
     }

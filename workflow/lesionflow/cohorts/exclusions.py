@@ -1,42 +1,38 @@
-"""A row is used until it is given a reason; these record, count and act on the reasons."""
+"""A row is used until it is given a reason; these count and act on the reasons."""
 
 import pandas as pd
 
 from lesionflow.catalog import CASE
 from lesionflow.config.hospital import Hospital
 from lesionflow.errors import refuse
-
-
-def exclude(images: pd.DataFrame, condition: pd.Series, reason: str | pd.Series) -> None:
-    """Record a reason on rows that have none yet: a category, then optionally `: detail`."""
-    images["excluded"] = images["excluded"].mask(condition & (images["excluded"] == ""), reason)
+from lesionflow.schema.reasons import exclude, in_words
 
 
 def used(images: pd.DataFrame) -> pd.DataFrame:
     return images[images["excluded"] == ""]
 
 
-def handle_bad_images(images: pd.DataFrame, hospital: Hospital, sheet: str) -> None:
+def handle_bad_images(images: pd.DataFrame, hospital: Hospital, sheet: str) -> pd.DataFrame:
     if hospital.bad_images == "stop":
         bad = used(images).query("problem != ''")
         refuse(
             f"{sheet} has {len(bad)} images that cannot be used",
             [
-                f"row {r.row}: " * bool(r.row and hospital.sheet) + r.problem
+                f"row {r.row}: " * bool(r.row and hospital.sheet) + r.problem_detail
                 for r in bad.itertuples()
             ],
             "Correct them (paths in a sheet are relative to the sheet), or set "
             "`bad_images: exclude` for this hospital to leave them out and list them.",
         )
-    exclude(images, images["problem"] != "", "image missing or unusable: " + images["problem"])
+    return exclude(images, images["problem"] != "", images["problem"], images["problem_detail"])
 
 
 def exclusion_counts(images: pd.DataFrame) -> list[str]:
     """A line per kind of reason, with its commonest details, so that a misspelling shows."""
-    reasons = images["excluded"][images["excluded"] != ""]
+    left_out = images[images["excluded"] != ""]
     lines = []
-    for category, group in reasons.groupby(reasons.str.replace(r"(?s):.*", "", regex=True)):
-        details = group.str.partition(": ")[2].value_counts()
+    for category, group in left_out.groupby(in_words(left_out["excluded"])):
+        details = group["excluded_detail"].value_counts()
         shown = [f"{detail} ({count})" for detail, count in details[:3].items() if detail]
         more = ["..."] * (len(details) > 3)
         lines.append(f"Left out {len(group)} rows, {category}: {', '.join(shown + more)}")

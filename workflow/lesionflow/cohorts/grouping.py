@@ -1,11 +1,12 @@
-"""Groups image rows into cases, for studies and for `lesionflow predict` alike."""
+"""The rules that group image rows into cases: by side, view and exam."""
 
 import pandas as pd
 
 from lesionflow.catalog import CASE, MODALITY
-from lesionflow.cohorts.exclusions import exclude, used
+from lesionflow.cohorts.exclusions import used
 from lesionflow.config.hospital import Hospital
 from lesionflow.errors import refuse
+from lesionflow.schema.reasons import Reason, exclude
 
 
 def name_cases(images: pd.DataFrame) -> pd.Series:
@@ -34,26 +35,29 @@ def varies(images: pd.DataFrame, keys: list[str], column: str) -> list[str]:
     ]
 
 
-def form_cases(images: pd.DataFrame, views: list[str]) -> None:
+def with_default_view(images: pd.DataFrame, views: list[str]) -> pd.DataFrame:
+    """Where only one view is wanted, an image that names none is of that view."""
+    return images.assign(view=images["view"].replace("", views[0])) if len(views) == 1 else images
+
+
+def place_in_cases(images: pd.DataFrame, views: list[str]) -> pd.DataFrame:
     """Name each row's case, and leave out rows whose view or side does not place them in one."""
-    unnamed = images["case_id"] == ""
-    images["case_id"] = name_cases(images)
-    if len(views) == 1:
-        images["view"] = images["view"].replace("", views[0])
-    exclude(images, (images["problem"] == "") & (images["view"] == ""), "view unknown")
-    exclude(images, ~images["view"].isin([*views, ""]), "view not in the study: " + images["view"])
+    unnamed, sound = images["case_id"] == "", images["problem"] == ""
+    images = with_default_view(images, views).assign(case_id=name_cases(images))
+    images = exclude(images, sound & (images["view"] == ""), Reason.VIEW_UNKNOWN)
+    images = exclude(images, ~images["view"].isin([*views, ""]), Reason.OTHER_VIEW, images["view"])
     sided = images["patient_id"].isin(used(images).query("side != ''")["patient_id"])
-    adrift = unnamed & sided & (images["side"] == "") & (images["problem"] == "")
-    exclude(images, adrift, "side unknown, though the patient's other images have one")
+    return exclude(images, unnamed & sound & sided & (images["side"] == ""), Reason.SIDE_UNKNOWN)
 
 
-def keep_complete_cases(images: pd.DataFrame, views: list[str]) -> None:
+def keep_complete_cases(images: pd.DataFrame, views: list[str]) -> pd.DataFrame:
     shown = images["view"].where(images["excluded"] == "")
     for view in views:
-        exclude(images, ~in_same_case(images, shown == view), f"case lacks a view: {view}")
+        images = exclude(images, ~in_same_case(images, shown == view), Reason.CASE_INCOMPLETE, view)
+    return images
 
 
-def pick_exams(images: pd.DataFrame, hospital: Hospital, sheet: str) -> None:
+def pick_exams(images: pd.DataFrame, hospital: Hospital, sheet: str) -> pd.DataFrame:
     dated = used(images).query("exam_date != ''")
     if hospital.exam:
         # Mammography and ultrasound are often done on different days.
@@ -61,10 +65,11 @@ def pick_exams(images: pd.DataFrame, hospital: Hospital, sheet: str) -> None:
         other = dated["exam_date"] != groups.transform(
             {"first": "min", "last": "max"}[hospital.exam]
         )
-        exclude(images, other.reindex(images.index, fill_value=False), "from another exam date")
-    elif hospital.folder:  # files that a sheet lists were chosen by hand
+        return exclude(images, other.reindex(images.index, fill_value=False), Reason.OTHER_EXAM)
+    if hospital.folder:  # files that a sheet lists were chosen by hand
         refuse(
             f"{sheet} has cases whose images span several exam dates",
             varies(dated, CASE, "exam_date"),
             "Set `exam: first` or `exam: last` for this hospital.",
         )
+    return images

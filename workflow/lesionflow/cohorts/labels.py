@@ -2,12 +2,15 @@
 
 import pandas as pd
 
-from lesionflow.config.target import Target
+from lesionflow.cohorts.exclusions import used
+from lesionflow.config.target import SUBTYPE, Markers, Target
 from lesionflow.errors import UserError
+from lesionflow.schema.reasons import Reason, mark
+from lesionflow.sheets.hospital import HospitalSheets
 from lesionflow.sheets.percentages import Span, read_span, refuse_fractions
 from lesionflow.sheets.text import plain, read_number
 
-NOT_A_CLASS = "label not among the classes"
+LABELS = ["raw_label", "label", "excluded", "excluded_detail"]
 
 
 def class_lookup(target: Target) -> dict[str, str]:
@@ -20,27 +23,46 @@ def class_lookup(target: Target) -> dict[str, str]:
     return lookup
 
 
-def read_labels(table: pd.DataFrame, target: Target) -> tuple[pd.Series, pd.Series]:
-    """Each row's class, and why it has none."""
+def label_rows(
+    images: pd.DataFrame, sheets: HospitalSheets, target: Target, markers: Markers
+) -> pd.DataFrame:
+    """`LABELS` for each row, from a hospital's sheets. They are empty for excluded rows."""
+    rows = used(images)
+    undecided = pd.Series("", rows.index, str)
+    if target.column == SUBTYPE and sheets.derives_subtype:
+        raw, undecided = sheets.subtypes(rows, markers)
+    else:
+        in_folders = not sheets.hospital.sheet and not sheets.provides(target.column)
+        raw = sheets.column(rows, "folder" if in_folders else target.column, markers)
+    try:
+        labels = read_labels(pd.DataFrame({target.column: raw, "row": rows["row"]}), target)
+    except UserError as error:
+        raise UserError(f"{sheets.name}: {error}") from None
+    labels = mark(labels, "excluded", undecided != "", Reason.SUBTYPE_UNDECIDED, undecided)
+    return labels.reindex(images.index, fill_value="")
+
+
+def read_labels(table: pd.DataFrame, target: Target) -> pd.DataFrame:
+    """Each row's class, or why it has none, as `LABELS`."""
     if target.cutoff is not None and target.unit is None:
         refuse_fractions(table, target.column, "target.unit")
     lookup = class_lookup(target)
     values = table[target.column]
-    readings = {text: _read_label(text, target, lookup) for text in values.unique()}
-    return values.map(lambda text: readings[text][0]), values.map(lambda text: readings[text][1])
+    readings = {text: (text, *_read_label(text, target, lookup)) for text in values.unique()}
+    return pd.DataFrame([readings[text] for text in values], values.index, LABELS, str)
 
 
-def _read_label(text: str, target: Target, lookup: dict[str, str]) -> tuple[str, str]:
+def _read_label(text: str, target: Target, lookup: dict[str, str]) -> tuple[str, str, str]:
     if not text:
-        return "", f"no label: `{target.column}` is empty"
+        return "", Reason.NO_LABEL, f"`{target.column}` is empty"
     if target.cutoff is not None and (span := _span(text, target)):
         high = span.exceeds(target.cutoff)
         if high is None:
-            return "", f"range straddles the cut-off: {text!r}"
-        return target.names[high], ""
+            return "", Reason.STRADDLES_CUTOFF, repr(text)
+        return target.names[high], "", ""
     if plain(text) in lookup:
-        return lookup[plain(text)], ""
-    return "", f"{NOT_A_CLASS}: {text!r}"
+        return lookup[plain(text)], "", ""
+    return "", Reason.NOT_A_CLASS, repr(text)
 
 
 def _span(text: str, target: Target) -> Span | None:

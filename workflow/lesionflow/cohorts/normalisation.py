@@ -1,6 +1,6 @@
 """Training statistics per modality, and the caches that are scaled with them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -45,16 +45,24 @@ def compute_statistics(members: Path, decoded: list[Path], statistics: Path) -> 
     write_json(statistics, result)
 
 
+def write_normalised(
+    images: pd.DataFrame,
+    read: Callable[[pd.DataFrame], np.ndarray],
+    statistics: Json,
+    method: str,
+    cache: Path,
+) -> None:
+    """Write these rows' pixels in their order, each scaled by its modality's statistics."""
+    tables = {name: normalise(LEVELS, values, method) for name, values in statistics.items()}
+    with array_writer(cache, (len(images), *read(images[:1]).shape[1:]), np.float16) as append:
+        for chunk in _chunks(images):
+            for view, pixels in zip(chunk["view"], read(chunk), strict=True):
+                append(tables[MODALITY[view]].take(pixels))
+
+
 def build_cache(
     method: str, members: Path, decoded: list[Path], statistics: Path, cache: Path
 ) -> None:
     """Write a part's normalised images, in the order of its members."""
-    pictures, images = DecodedImages(decoded), pd.read_parquet(members)
-    tables = {
-        name: normalise(LEVELS, values, method) for name, values in read_json(statistics).items()
-    }
-    shape = (len(images), *pictures.read(images[:1]).shape[1:])
-    with array_writer(cache, shape, np.float16) as append:
-        for chunk in _chunks(images):
-            for view, pixels in zip(chunk["view"], pictures.read(chunk), strict=True):
-                append(tables[MODALITY[view]].take(pixels))
+    read = DecodedImages(decoded).read
+    write_normalised(pd.read_parquet(members), read, read_json(statistics), method, cache)

@@ -11,66 +11,31 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from lesionflow.catalog import CASE, INTERNAL_COHORTS
-from lesionflow.cohorts.eligibility import UNCLAIMED, assess
-from lesionflow.cohorts.exclusions import exclude, exclusion_counts, require_classes, used
+from lesionflow.catalog import CASE
+from lesionflow.cohorts.eligibility import UNCLAIMED, claim_cases, part_rows
+from lesionflow.cohorts.exclusions import exclusion_counts, require_classes, used
 from lesionflow.cohorts.grouping import in_same_case
 from lesionflow.cohorts.splitting import assign_cohorts
 from lesionflow.config.jobs import Eligibility, Splitting
 from lesionflow.errors import Problems
 from lesionflow.files import write_parquet
-from lesionflow.images.decode import DecodedImages
+from lesionflow.images.decode import THUMBNAILS, DecodedImages
 from lesionflow.images.duplicates import find_duplicates
-from lesionflow.images.listing import open_clinical
+from lesionflow.schema.columns import MEMBERS, PAIRED, PAIRS, ROWS
+from lesionflow.schema.reasons import Reason, exclude
+from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sources import Sources
 
-MEMBER_COLUMNS = [
-    *CASE,
-    "person",
-    "unit",
-    "label",
-    "cohort",
-    "view",
-    "device",
-    "image",
-    "slot",
-    "picture_hash",
-]
-PAIR_COLUMNS = [*CASE, "person", "label", "image", "slot"]
 
-
-def claimed_rows(tables: list[pd.DataFrame], cohort: str) -> pd.DataFrame:
-    """One part's rows and all excluded ones, in an order that the sheet's own does not affect."""
-    images = pd.concat(tables)
-    images = images[(images["claimed_by"] == cohort) | (images["excluded"] != "")]
-    return images.sort_values(
-        [*CASE, "view", "content_hash", "image", "frame", "box"], ignore_index=True
-    )
-
-
-def require_part_classes(images: pd.DataFrame, cohort: str, classes: list[str]) -> None:
-    name = "development" if cohort == UNCLAIMED else cohort
-    require_classes(images.assign(cohort=name), [name], classes)
-
-
-def _assess_all(
-    decoded: DecodedImages,
-    settings: Eligibility,
-    sources: Sources,
-    cohort: str,
-    like: pd.DataFrame | None,
-) -> pd.DataFrame:
+def _claimed(decoded: DecodedImages, settings: Eligibility, sources: Sources) -> list[pd.DataFrame]:
     problems, tables = Problems(), []
     for name, hospital in settings.hospitals.items():
         with problems.gather():
-            tables.append(assess(decoded.table(name), open_clinical(hospital, sources), settings))
+            tables.append(
+                claim_cases(decoded.table(name), open_sheets(hospital, sources), settings)
+            )
     problems.raise_any()
-    images = claimed_rows(tables, cohort)
-    if like is not None:
-        shared = pd.MultiIndex.from_frame(images[CASE]).isin(pd.MultiIndex.from_frame(like[CASE]))
-        exclude(images, pd.Series(~shared), "not a case of the study whose split is shared")
-    require_part_classes(images, cohort, settings.target.names)
-    return images
+    return tables
 
 
 def _duplicate_pairs(
@@ -78,14 +43,14 @@ def _duplicate_pairs(
 ) -> pd.DataFrame:
     """Duplicates between different patients, side by side. One patient may repeat a picture."""
     found = find_duplicates(
-        decoded.read(images, "thumbnails"), images["picture_hash"].tolist(), first_new
+        decoded.read(images, THUMBNAILS), images["picture_hash"].tolist(), first_new
     )
     sides = [
-        images[PAIR_COLUMNS].iloc[found[side]].add_prefix(f"{side}_").reset_index(drop=True)
+        images[PAIRED.names].iloc[found[side]].add_prefix(f"{side}_").reset_index(drop=True)
         for side in ("first", "second")
     ]
     pairs = pd.concat([found, *sides], axis=1)
-    return pairs[pairs["first_person"] != pairs["second_person"]]
+    return PAIRS.check(pairs[pairs["first_person"] != pairs["second_person"]])
 
 
 def _components(nodes: pd.Series, first: pd.Series, second: pd.Series) -> pd.Series:
@@ -97,9 +62,9 @@ def _components(nodes: pd.Series, first: pd.Series, second: pd.Series) -> pd.Ser
 
 
 def _write(images: pd.DataFrame, pairs: pd.DataFrame, folder: Path) -> None:
-    members = used(images)[MEMBER_COLUMNS]
+    members = MEMBERS.check(used(images)[MEMBERS.names])
     write_parquet(folder / "members.parquet", members)
-    write_parquet(folder / "rows.parquet", images)
+    write_parquet(folder / "rows.parquet", ROWS.check(images))
     write_parquet(folder / "duplicates.parquet", pairs)
     for cohort, cases in members.drop_duplicates(CASE).groupby("cohort"):
         print(f"{cohort}: {len(cases)} cases, {cases['label'].value_counts().to_dict()}")
@@ -112,31 +77,20 @@ def split_development(
 ) -> None:
     """Split the development hospitals by patient, keeping duplicates together."""
     pictures = DecodedImages(decoded)
-    model = pd.read_parquet(like) if like else None
-    images = _assess_all(pictures, settings.eligibility, sources, UNCLAIMED, model)
+    shared = pd.read_parquet(like) if like else None
+    hospitals = _claimed(pictures, settings.eligibility, sources)
+    images = part_rows(hospitals, UNCLAIMED, settings.eligibility.target.names, shared)
     eligible = used(images)
     pairs = _duplicate_pairs(eligible, pictures)
-    images["unit"] = _components(images["person"], pairs["first_person"], pairs["second_person"])
+    units = _components(images["person"], pairs["first_person"], pairs["second_person"])
 
     picture = _components(
         pd.Series(range(len(eligible)), eligible.index), pairs["first"], pairs["second"]
     )
     disputed = eligible["label"].groupby(picture).transform("nunique") > 1
     disputed = in_same_case(images, disputed.reindex(images.index, fill_value=False))
-    exclude(images, disputed, "duplicate pictures with conflicting labels")
-
-    assign_cohorts(images, settings, sources, model)
-    require_development_classes(images, settings)
-    _write(images, pairs, folder)
-
-
-def require_development_classes(images: pd.DataFrame, settings: Splitting) -> None:
-    wanted = (
-        INTERNAL_COHORTS
-        if settings.split.test and not settings.split.like
-        else INTERNAL_COHORTS[:2]
-    )
-    require_classes(images, list(wanted), settings.eligibility.target.names)
+    images = exclude(images.assign(unit=units), disputed, Reason.CONFLICTING_DUPLICATES)
+    _write(assign_cohorts(images, settings, sources, shared), pairs, folder)
 
 
 def admit_external(
@@ -150,21 +104,16 @@ def admit_external(
 ) -> None:
     """Form an external cohort, without the patients and pictures of the cohorts before it."""
     pictures = DecodedImages(decoded)
-    images = _assess_all(
-        pictures, settings, sources, cohort, pd.read_parquet(like) if like else None
-    )
+    shared = pd.read_parquet(like) if like else None
+    images = part_rows(_claimed(pictures, settings, sources), cohort, settings.target.names, shared)
     taken = pd.concat(map(pd.read_parquet, earlier))
-    exclude(images, images["person"].isin(taken["person"]), "patient is in another cohort")
+    images = exclude(images, images["person"].isin(taken["person"]), Reason.PATIENT_ELSEWHERE)
 
     both = pd.concat([taken, used(images)], ignore_index=True)
     pairs = _duplicate_pairs(both, pictures, first_new=len(taken))
     everyone = pd.concat([taken["person"], images["person"]], ignore_index=True)
     units = _components(everyone, pairs["first_person"], pairs["second_person"])
-    images["unit"] = units[len(taken) :].to_numpy()
-    exclude(
-        images, images["unit"].isin(units[: len(taken)]), "duplicate of a picture in another cohort"
-    )
-
-    images["cohort"] = cohort
-    require_part_classes(images, cohort, settings.target.names)
+    images = images.assign(unit=units[len(taken) :].to_numpy())
+    images = exclude(images, images["unit"].isin(units[: len(taken)]), Reason.PICTURE_ELSEWHERE)
+    require_classes(images, [cohort], settings.target.names)
     _write(images, pairs, folder)

@@ -1,4 +1,4 @@
-"""Reads a sheet of readers' calls, and lays it beside the cases that were read."""
+"""Lays readers' calls beside the cases that were read."""
 
 from dataclasses import dataclass
 
@@ -11,9 +11,8 @@ from lesionflow.cohorts.labels import class_lookup
 from lesionflow.config.evaluation import Readers
 from lesionflow.config.target import Target
 from lesionflow.errors import UserError, refuse
-from lesionflow.sheets.joins import keyed_rows
-from lesionflow.sheets.tables import open_table
-from lesionflow.sheets.text import one_spelling, plain
+from lesionflow.sheets.calls import call_rows
+from lesionflow.sheets.text import plain
 from lesionflow.sheets.variables import as_numbers
 from lesionflow.sources import Sources
 
@@ -26,18 +25,6 @@ class Reads:
     grades: pd.DataFrame | None
     experience: pd.Series
     left_out: int
-
-
-def call_rows(settings: Readers, sources: Sources) -> tuple[pd.DataFrame, list[str]]:
-    table = open_table(settings, sources)
-    if settings.calls:
-        rows, keys = keyed_rows(table, settings.calls)
-        rows = rows.melt(["patient_id", "side", "case_id", "row"], settings.calls, "reader", "call")
-        return rows[rows["call"] != ""].assign(experience=""), keys
-    rows, keys = keyed_rows(table, ["reader", "call"])
-    experience = table.read([], ["experience"])["experience"]
-    rows = rows.assign(reader=one_spelling(rows["reader"]), experience=experience)
-    return rows[rows["call"] != ""], keys
 
 
 def match_reads(settings: Readers, sources: Sources, target: Target, cases: pd.DataFrame) -> Reads:

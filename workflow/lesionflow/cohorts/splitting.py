@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from lesionflow.catalog import INTERNAL_COHORTS
-from lesionflow.cohorts.exclusions import exclude, used
+from lesionflow.cohorts.exclusions import require_classes, used
 from lesionflow.cohorts.grouping import varies
-from lesionflow.cohorts.reads import call_rows
 from lesionflow.config.jobs import Splitting
 from lesionflow.config.study import Split
 from lesionflow.errors import UserError, refuse
+from lesionflow.schema.reasons import Reason, exclude
+from lesionflow.sheets.calls import call_rows
 from lesionflow.sheets.text import plain
 from lesionflow.sources import Sources
 
@@ -27,25 +28,32 @@ PATIENT = ["hospital", "patient_id"]
 
 def assign_cohorts(
     images: pd.DataFrame, settings: Splitting, sources: Sources, like: pd.DataFrame | None
-) -> None:
-    """Add `cohort`. All rows of a `unit`, a patient with any duplicates, share one."""
+) -> pd.DataFrame:
+    """Set `cohort`. All rows of a `unit`, a patient with any duplicates, share one."""
     fixed = _fixed_cohorts(images, settings, sources, like)
     # Where duplicates were given different cohorts, the earliest cohort keeps them.
     rank = fixed.map({name: position for position, name in enumerate(INTERNAL_COHORTS)})
     earliest = rank.where(images["excluded"] == "").groupby(images["unit"]).transform("min")
-    exclude(images, rank > earliest, "duplicate of a picture in another cohort")
+    images = exclude(images, rank > earliest, Reason.PICTURE_ELSEWHERE)
 
     rows = used(images).assign(cohort=earliest.map(dict(enumerate(INTERNAL_COHORTS))))
     units = _ordered_units(rows, settings.split.seed)
     units = _hold_read_patients(units, rows, settings, sources, is_fixed=like is not None)
     if settings.fold:
         number, count = settings.fold
-        units.loc[np.arange(len(units)) % count == number, "cohort"] = "test"
+        in_fold = np.arange(len(units)) % count == number
+        units = units.assign(cohort=units["cohort"].mask(in_fold, "test"))
     if settings.split.frozen:
-        _place_by_chance(units, settings.split)
+        cohorts = _place_by_chance(units, settings.split)
     else:
-        _place_in_proportion(units, settings.split, any_given=rank.notna().any())
-    images["cohort"] = images["unit"].map(units["cohort"]).fillna("").astype(str)
+        cohorts = _place_in_proportion(
+            units["cohort"], settings.split, any_given=rank.notna().any()
+        )
+    images = images.assign(cohort=images["unit"].map(cohorts).fillna("").astype(str))
+    has_test = settings.split.test and not settings.split.like
+    needed = INTERNAL_COHORTS if has_test else INTERNAL_COHORTS[:2]
+    require_classes(images, list(needed), settings.eligibility.target.names)
+    return images
 
 
 def _cohorts_of(images: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
@@ -121,28 +129,26 @@ def _hold_read_patients(
         [f"patient {row.patient_id} is in {row.cohort}" for row in misplaced.itertuples()],
         f"Put them in test through {source}, or remove them from {settings.readers.sheet}.",
     )
-    units.loc[read["unit"].unique(), "cohort"] = "test"
-    return units
+    return units.assign(cohort=units["cohort"].mask(units.index.isin(read["unit"]), "test"))
 
 
-def _take(units: pd.DataFrame, share: float, cohort: str) -> None:
+def _take(cohorts: pd.Series, share: float, cohort: str) -> pd.Series:
     """Take evenly spaced open units, so that every stratum gives its share to within one."""
-    open_units = units.index[units["cohort"].isna()]
+    open_units = cohorts.index[cohorts.isna()]
     quota = np.floor(np.arange(len(open_units) + 1) * share + 0.5)
-    units.loc[open_units[np.diff(quota) > 0], "cohort"] = cohort
+    return cohorts.mask(cohorts.index.isin(open_units[np.diff(quota) > 0]), cohort)
 
 
-def _place_in_proportion(units: pd.DataFrame, split: Split, any_given: bool) -> None:
-    open_count, in_test = units["cohort"].isna().sum(), (units["cohort"] == "test").sum()
-    _take(units, max(0, split.test * len(units) - in_test) / max(open_count, 1), "test")
-    if any_given and not (units["cohort"] == "validation").any():
-        units["cohort"] = units["cohort"].mask(units["cohort"] == "train")
-    _take(units, split.validation, "validation")
-    units["cohort"] = units["cohort"].fillna("train")
+def _place_in_proportion(cohorts: pd.Series, split: Split, any_given: bool) -> pd.Series:
+    lacking = max(0, split.test * len(cohorts) - (cohorts == "test").sum())
+    cohorts = _take(cohorts, lacking / max(cohorts.isna().sum(), 1), "test")
+    if any_given and not (cohorts == "validation").any():
+        cohorts = cohorts.mask(cohorts == "train")
+    return _take(cohorts, split.validation, "validation").fillna("train")
 
 
-def _place_by_chance(units: pd.DataFrame, split: Split) -> None:
+def _place_by_chance(units: pd.DataFrame, split: Split) -> pd.Series:
     """Place each new unit by its own hash alone, so that later additions never move it."""
     limits = [split.test, split.test + (1 - split.test) * split.validation]
     drawn = np.array(["test", "validation", "train"])[np.searchsorted(limits, units["chance"])]
-    units["cohort"] = units["cohort"].fillna(pd.Series(drawn, units.index))
+    return units["cohort"].fillna(pd.Series(drawn, units.index))

@@ -8,9 +8,10 @@ from lesionflow.catalog import CASE
 from lesionflow.cohorts.attributes import attributes
 from lesionflow.cohorts.audit import audit, refuse_mixed_depths
 from lesionflow.cohorts.exclusions import used
-from lesionflow.cohorts.privacy import pool_rare
 from lesionflow.config.jobs import Cataloguing
 from lesionflow.files import write_csv, write_json, write_parquet
+from lesionflow.schema.columns import CASE_FACTS
+from lesionflow.schema.reasons import why_excluded
 from lesionflow.sources import Sources
 
 
@@ -20,38 +21,16 @@ def read_parts(row_files: list[Path], pair_files: list[Path]) -> tuple[pd.DataFr
         pd.concat(map(pd.read_parquet, f), ignore_index=True) for f in (row_files, pair_files)
     )
     # Parts that share a hospital each carry its excluded rows.
-    return rows.drop_duplicates([*CASE, "row", "view", "image", "excluded"]), pairs
-
-
-def equipment(images: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
-    """Cases by hospital, device and class. A case counts under each of its devices."""
-    images = images.assign(device=pool_rare(images["device"], images["person"]))
-    cases = images.drop_duplicates([*CASE, "device"])
-    counts = pd.crosstab([cases["hospital"], cases["device"]], cases["label"])
-    counts = counts.reindex(columns=classes, fill_value=0).rename_axis(columns=None)
-    return counts.assign(cases=counts.sum(axis=1)).reset_index()
-
-
-def case_flow(rows: pd.DataFrame) -> pd.DataFrame:
-    """Where each hospital's rows and cases went. A reason's details, after its colon, stay out."""
-    is_used = rows["excluded"] == ""
-    fate = rows["cohort"].where(is_used, "excluded: " + rows["excluded"].str.partition(":")[0])
-    # A case was lost to what befell the images that it needed, not those that never belonged.
-    beside_the_point = rows["excluded"].str.startswith(("inclusion criteria", "view not in"))
-    ranked = rows.assign(fate=fate, unused=~is_used, aside=beside_the_point)
-    ranked = ranked.sort_values(["unused", "aside"], kind="stable")
-    ranked["cases"] = ~ranked.duplicated(CASE)
-    flow = ranked.groupby(["hospital", "unused", "fate"]).agg(
-        rows=("fate", "size"), cases=("cases", "sum")
-    )
-    return flow.reset_index().drop(columns="unused")
+    return rows.drop_duplicates(
+        [*CASE, "row", "view", "image", "excluded", "excluded_detail"]
+    ), pairs
 
 
 def exclusion_list(rows: pd.DataFrame) -> pd.DataFrame:
     left_out = rows[rows["excluded"] != ""]
     place = left_out["image"].mask(left_out["image"] == "", "row " + left_out["row"].astype(str))
     suffix = (" [" + place + "]").mask(place == "row 0", "")
-    return left_out[CASE].assign(reason=left_out["excluded"] + suffix)
+    return left_out[CASE].assign(reason=why_excluded(left_out) + suffix)
 
 
 def summarise_cohorts(
@@ -62,18 +41,12 @@ def summarise_cohorts(
     images = used(table)
     cases = images.drop_duplicates(CASE)
     refuse_mixed_depths(images)
-    described = cases[[*CASE, "side", "unit", "label", "cohort"]].merge(
-        attributes(images, settings, sources)
-    )
-    devices = equipment(images, settings.classes)
+    described = cases[CASE_FACTS.names].merge(attributes(images, settings, sources))
     findings = audit(table, pairs, described, settings, sources)
     write_parquet(folder / "cohorts.parquet", cases[[*CASE, "label", "cohort"]])
     write_csv(folder / "exclusions.csv", exclusion_list(table))
-    write_csv(folder / "equipment.csv", devices)
+    write_csv(folder / "equipment.csv", pd.DataFrame(findings["equipment"]))
     write_parquet(folder / "private" / "cases.parquet", described)
-    tables = {"equipment": devices, "flow": case_flow(table)}
-    write_json(
-        folder / "audit.json", findings | {k: t.to_dict("records") for k, t in tables.items()}
-    )
+    write_json(folder / "audit.json", findings)
     for warning in findings["warnings"]:
         print(f"Warning: {warning}")

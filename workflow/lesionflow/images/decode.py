@@ -10,50 +10,80 @@ from lesionflow.cache import array_writer, read_rows
 from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json, write_parquet
 from lesionflow.images.geometry import THUMBNAIL_SIZE, Decoded, decode_image
+from lesionflow.images.inspection import bad_picture, refuse_changed
+from lesionflow.images.lesions import drawn_lesions
 from lesionflow.images.parallel import map_images
-from lesionflow.images.pictures import BadImage
+from lesionflow.images.pictures import BadImage, Box
+from lesionflow.schema.columns import DECODED, EDGES, LESIONS
+from lesionflow.schema.reasons import Reason
 
-NEEDED = ["path", "frame", "region", "masks", "box", "box_format", "view", "bit_depth"]
+PIXELS, THUMBNAILS = "pixels.npy", "thumbnails.npy"
+NEEDED = ["path", "frame", "region", "view", "bit_depth"]
+OUTCOME = DECODED.only("slot", "picture_hash", "doubt", "problem", "problem_detail")
 
 
-def has_lesion(images: pd.DataFrame) -> pd.Series:
-    return (images["masks"].map(len) > 0) | (images["box"] != "")
+def _is_usable(images: pd.DataFrame) -> pd.Series:
+    return (images["excluded"] == "") & (images["problem"] == "")
 
 
-def try_decode(record: Json, geometry: Geometry) -> Decoded | str:
-    """The decoded image, or what is wrong with it."""
+def _try_decode(task: tuple[Json, Box | None], geometry: Geometry) -> tuple[Decoded, Json]:
+    """The decoded image, blank if it is bad, and what its row should say of it."""
+    record, lesion = task
     try:
-        return decode_image(record, geometry)
+        decoded = decode_image(record, lesion, geometry)
     except BadImage as error:
-        return f"{record['path']} {error}"
+        blank = Decoded(np.zeros((geometry.size,) * 2), np.zeros((THUMBNAIL_SIZE,) * 2), "")
+        return blank, bad_picture(record["path"], error)
+    return decoded, {"picture_hash": decoded.picture_hash, "doubt": decoded.doubt}
+
+
+def decode_images(
+    images: pd.DataFrame, lesions: pd.DataFrame, geometry: Geometry, threads: int, folder: Path
+) -> pd.DataFrame:
+    """Write an index's arrays to a folder, and return its rows with their slots in them.
+
+    A lesion crop goes by `lesions` alone, whoever drew or found them; other rows get no slot.
+    """
+    boxes = {row[0]: row[1:] for row in lesions[["position", *EDGES]].itertuples(index=False)}
+    wanted = _is_usable(images) & (images.index.isin(boxes) | (geometry.margin is None))
+    records = images.loc[wanted, NEEDED].to_dict("index")
+    tasks = [(record, boxes.get(position)) for position, record in records.items()]
+    square, small = (geometry.size,) * 2, (THUMBNAIL_SIZE,) * 2
+    outcomes: list[Json] = []
+    with (
+        array_writer(folder / PIXELS, (len(tasks), *square), np.uint16) as add_pixels,
+        array_writer(folder / THUMBNAILS, (len(tasks), *small), np.uint8) as add_thumbnail,
+    ):
+        for decoded, facts in map_images(partial(_try_decode, geometry=geometry), tasks, threads):
+            add_pixels(decoded.pixels)
+            add_thumbnail(decoded.thumbnail)
+            outcomes.append(facts | {"slot": len(outcomes)})
+        # After all reading, and before the arrays take their place.
+        refuse_changed(images[images["excluded"] == ""], threads)
+    outcome = OUTCOME.fill(pd.DataFrame(outcomes, list(records)).reindex(images.index))
+    table = DECODED.fill(images)
+    return DECODED.check(
+        table.assign(**{name: table[name].mask(wanted, outcome[name]) for name in outcome})
+    )
+
+
+def decode_as_drawn(
+    images: pd.DataFrame, geometry: Geometry, threads: int, folder: Path
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Decode an index by its own masks and boxes. Returns its rows, and the lesions' places."""
+    lesions = LESIONS.fill(pd.DataFrame())
+    if geometry.margin is not None:
+        images, lesions = drawn_lesions(images, _is_usable(images), threads)
+    return decode_images(images, lesions, geometry, threads, folder), lesions
 
 
 def decode_hospital(settings: Geometry, threads: int, images: Path, folder: Path) -> None:
     """Decode, crop and resize a hospital's images."""
-    table = pd.read_parquet(images)
-    wanted = (table["excluded"] == "") & (table["problem"] == "")
-    if settings.margin is not None:
-        wanted &= has_lesion(table)
-    records = table.loc[wanted, NEEDED].to_dict("records")
-    square, small = (settings.size,) * 2, (THUMBNAIL_SIZE,) * 2
-    blank = Decoded(np.zeros(square), np.zeros(small), "")
-    facts = []
-    with (
-        array_writer(folder / "pixels.npy", (len(records), *square), np.uint16) as add_pixels,
-        array_writer(folder / "thumbnails.npy", (len(records), *small), np.uint8) as add_thumbnail,
-    ):
-        for result in map_images(partial(try_decode, geometry=settings), records, threads):
-            decoded = blank if isinstance(result, str) else result
-            add_pixels(decoded.pixels)
-            add_thumbnail(decoded.thumbnail)
-            facts.append(
-                [result if isinstance(result, str) else "", decoded.picture_hash, decoded.doubt]
-            )
-    table = table.assign(slot=np.where(wanted, wanted.cumsum() - 1, -1), picture_hash="", doubt="")
-    if records:
-        table.loc[wanted, ["problem", "picture_hash", "doubt"]] = facts
+    table, lesions = decode_as_drawn(pd.read_parquet(images), settings, threads, folder)
+    write_parquet(folder / "lesions.parquet", lesions)
     write_parquet(folder / "images.parquet", table)
-    print(f"Decoded {(table['picture_hash'] != '').sum()} of {len(records)} images.")
+    tried = (table["slot"] >= 0) | (table["problem"] == Reason.BAD_LESION)
+    print(f"Decoded {(table['picture_hash'] != '').sum()} of {tried.sum()} images.")
 
 
 class DecodedImages:
@@ -65,11 +95,11 @@ class DecodedImages:
     def table(self, hospital: str) -> pd.DataFrame:
         return pd.read_parquet(self.folders[hospital] / "images.parquet")
 
-    def read(self, images: pd.DataFrame, array: str = "pixels") -> np.ndarray:
+    def read(self, images: pd.DataFrame, array: str = PIXELS) -> np.ndarray:
         """The pixels or thumbnails of these rows, in their order."""
         groups = images.groupby("hospital").indices
         slots = images["slot"].to_numpy()
-        parts = [read_rows(self.folders[h] / f"{array}.npy", slots[at]) for h, at in groups.items()]
+        parts = [read_rows(self.folders[h] / array, slots[at]) for h, at in groups.items()]
         if len(parts) == 1:
             return parts[0]
         return np.concatenate(parts)[np.argsort(np.concatenate(list(groups.values())))]

@@ -7,6 +7,7 @@ import pydicom
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_windowing, pixel_array
 
 from lesionflow.files import Json
+from lesionflow.schema.reasons import Reason
 
 TWO_DIMENSIONAL, TISSUE = 1, 1
 DOPPLER_DATA_TYPES = {2, 3, 4}
@@ -31,7 +32,7 @@ def header(path: str) -> Json:
     if "Rows" not in dataset:
         if "Modality" not in dataset or text("Modality") in ("US", "MG"):
             raise ValueError("its header ends before the image")
-        return facts | {"unwanted": "not_an_image"}
+        return facts | {"unwanted": Reason.NO_PIXELS}
     side = text("ImageLaterality") or text("Laterality")
     return facts | {
         "width": dataset.Columns,
@@ -79,17 +80,17 @@ def _unwanted(dataset: pydicom.Dataset) -> str:
     kind = str(dataset.get("SOPClassUID", ""))
     image_type = list(dataset.get("ImageType") or [])
     if dataset.get("Modality") == "US":
-        return "doppler" if _is_doppler(dataset, image_type) else ""
+        return Reason.DOPPLER if _is_doppler(dataset, image_type) else ""
     if dataset.get("PresentationIntentType") == "FOR PROCESSING" or kind == RAW_MAMMOGRAM_CLASS:
-        return "for_processing"
+        return Reason.FOR_PROCESSING
     if kind.startswith(TOMOSYNTHESIS_CLASS) or any("TOMO" in word for word in image_type):
-        return "tomosynthesis"
+        return Reason.TOMOSYNTHESIS
     modifiers = {
         modifier.get("CodeValue")
         for view in dataset.get("ViewCodeSequence", [])
         for modifier in view.get("ViewModifierCodeSequence", [])
     }
-    return "spot_or_magnified" if modifiers & SPOT_AND_MAGNIFICATION_CODES else ""
+    return Reason.SPOT_OR_MAGNIFIED if modifiers & SPOT_AND_MAGNIFICATION_CODES else ""
 
 
 def _is_doppler(dataset: pydicom.Dataset, image_type: list[str]) -> bool:

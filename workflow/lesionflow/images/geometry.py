@@ -5,7 +5,6 @@ and masks stay on their lesion. Training and `lesionflow predict` both come thro
 """
 
 import hashlib
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +14,10 @@ from lesionflow.cache import WHITE
 from lesionflow.catalog import MODALITY
 from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json
-from lesionflow.images.pictures import BadImage, as_stored, read_mask, read_picture, upright
+from lesionflow.images.pictures import BadImage, Box, read_picture, upright
+from lesionflow.schema.reasons import Reason
 
 THUMBNAIL_SIZE = 64
-DIM = "a 16-bit file that uses at most 14 bits; see `bit_depth`"
-TURNED = "turned by EXIF, with its mask or box read in the unturned pixels"
-Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True)
@@ -31,16 +28,15 @@ class Decoded:
     doubt: str = ""
 
 
-def decode_image(record: Json, geometry: Geometry) -> Decoded:
-    """Decode the image of one index row."""
+def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decoded:
+    """Decode the image of one index row, around its lesion if it is given one."""
     picture, white, orientation = read_picture(record["path"], record["frame"])
-    lesion = None if geometry.margin is None else _lesion_box(record, picture.size, orientation)
-    doubt = TURNED if lesion is not None and orientation != 1 else ""
+    doubt = Reason.TURNED if lesion is not None and orientation != 1 else ""
     if white == WHITE:  # PNG and TIFF do not say how many of their 16 bits are in use
         white, brightest = 2 ** record["bit_depth"] - 1, np.asarray(picture).max()
         if brightest > white:
             raise BadImage(f"holds the value {brightest:.0f}, beyond its hospital's `bit_depth`")
-        doubt = DIM if white == WHITE and brightest < 2**14 else doubt
+        doubt = Reason.DIM if white == WHITE and brightest < 2**14 else doubt
     left = top = 0
     if len(record["region"]):
         left, top, right, bottom = (int(edge) for edge in record["region"])
@@ -74,37 +70,3 @@ def _crop_square(picture: Image.Image, box: Box, margin: float) -> Image.Image:
     side = max(round(max(right - left, bottom - top) * (1 + 2 * margin)), 1)
     x, y = round((left + right - side) / 2), round((top + bottom - side) / 2)
     return picture.crop((x, y, x + side, y + side))
-
-
-def _lesion_box(record: Json, size: tuple[int, int], orientation: int) -> Box:
-    if len(record["masks"]):
-        boxes = [_mask_box(path, size, orientation) for path in record["masks"]]
-        lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-        return min(lefts), min(tops), max(rights), max(bottoms)
-    numbers = [float(number) for number in re.findall(r"-?\d+(?:\.\d+)?", record["box"])]
-    if len(numbers) != 4:
-        raise BadImage(f"has the box {record['box']!r}, which is not four numbers")
-    left, top, right, bottom = numbers
-    if record["box_format"] == "xywh":
-        right, bottom = left + right, top + bottom
-    inside = min(left, top) >= -1 and right <= size[0] + 1 and bottom <= size[1] + 1
-    if not inside or min(right - left, bottom - top) <= 1:
-        raise BadImage(
-            f"is {size[0]} by {size[1]} pixels, which the box {record['box']!r} "
-            f"does not fit as {record['box_format']}; check `box_format`"
-        )
-    return left, top, right, bottom
-
-
-def _mask_box(path: str, size: tuple[int, int], orientation: int) -> Box:
-    try:
-        mask, own_orientation = read_mask(path)
-    except BadImage as error:
-        raise BadImage(f"has the mask {path}, which {error}") from error
-    if own_orientation != 1 or mask.size != size:  # drawn on the upright picture
-        mask = as_stored(upright(mask, own_orientation), orientation)
-    if mask.size != size:
-        raise BadImage(f"is {size[0]} by {size[1]} pixels, but its mask {path} is not")
-    if (box := mask.getbbox()) is None:
-        raise BadImage(f"has the mask {path}, which is empty")
-    return box

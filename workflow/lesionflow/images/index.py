@@ -4,133 +4,131 @@ Nothing stops here over a single row. `excluded` says why a row does not belong,
 why it cannot be used, which matters only if a study wants that row.
 """
 
-from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from lesionflow.catalog import UNKNOWN_DEVICE
-from lesionflow.cohorts.exclusions import exclude
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.target import SUBTYPE, Markers
 from lesionflow.errors import UserError
-from lesionflow.files import Json, file_hash, write_parquet
-from lesionflow.images.listing import exported_images, is_image, listed_images, open_clinical
-from lesionflow.images.parallel import map_images
-from lesionflow.images.pictures import BadImage, read_header
-from lesionflow.sheets.joins import Clinical, join_export
+from lesionflow.files import write_parquet
+from lesionflow.images.inspection import Probe, files_of, inspect_files
+from lesionflow.images.listing import (
+    exported_images,
+    is_image,
+    listed_images,
+    refuse_unclear_folders,
+)
+from lesionflow.schema.columns import INDEXED, LISTED, REASON, TEXT
+from lesionflow.schema.reasons import Reason, exclude, mark
+from lesionflow.sheets.hospital import HospitalSheets, open_sheets
+from lesionflow.sheets.joins import join_export
 from lesionflow.sheets.text import one_spelling, plain, read_side, read_view
 from lesionflow.sources import Sources
 
-Probe = Callable[[list[str]], Iterable[Json]]
-NOT_AN_IMAGE = "file is not a supported image"
-HEADER_TEXT = ["header_patient_id", "exam_date", "unwanted", "content_hash", "problem"]
-UNWANTED = {
-    "doppler": "Doppler image",
-    "for_processing": "FOR PROCESSING image",
-    "tomosynthesis": "tomosynthesis",
-    "spot_or_magnified": "spot or magnified view",
-    "not_an_image": "DICOM object without an image",
-}
+# Two more facts from the header are needed only while the index is built.
+UNDER_WAY = INDEXED.plus(header_patient_id=TEXT, unwanted=REASON)
 
 
-def inspect_header(path: str) -> Json:
-    try:
-        return read_header(path) if path else {}
-    except BadImage as error:
-        return {"problem": f"{path} {error}"}
+def build_index(
+    name: str, sheets: HospitalSheets, probe: Probe, any_depth: bool = False
+) -> pd.DataFrame:
+    """With `any_depth`, images may lie at any depth of a folder, not only in class folders."""
+    hospital = sheets.hospital
+    images = _with_headers(_listed(sheets, any_depth), probe)
+    if hospital.is_export:
+        images = _with_export_rows(images, sheets)
+    elif not hospital.sheet and not hospital.maps("patient_id"):
+        images = images.assign(
+            patient_id=_either(images["header_patient_id"], images["patient_id"])
+        )
+    images = UNDER_WAY.fill(pd.concat([images, *sheets.unjoined_rows(images)], ignore_index=True))
+    images = _with_devices(images, hospital).assign(
+        hospital=name, box_format=hospital.box_format or "", bit_depth=hospital.bit_depth
+    )
+    return INDEXED.check(_with_exclusions(images, sheets)[INDEXED.names])
 
 
-def _inspect_file(path: str) -> Json:
-    facts = inspect_header(path)
-    return facts | {"content_hash": file_hash(path)} if path and "problem" not in facts else facts
+def _either(first: pd.Series, second: pd.Series) -> pd.Series:
+    return first.mask(first == "", second)
 
 
-def inspect_files(paths: list[str], threads: int) -> Iterable[Json]:
-    return map_images(_inspect_file, paths, threads)
-
-
-def build_index(name: str, clinical: Clinical, probe: Probe) -> pd.DataFrame:
-    hospital = clinical.hospital
-    images = (
-        exported_images(hospital, clinical.sources)
+def _listed(sheets: HospitalSheets, any_depth: bool) -> pd.DataFrame:
+    hospital = sheets.hospital
+    images = UNDER_WAY.fill(
+        exported_images(hospital, sheets.sources)
         if hospital.is_export
-        else listed_images(hospital, clinical.main)
+        else listed_images(hospital, sheets.main)
     )
     if images["box"].any() and hospital.box_format is None:
         raise UserError(f"{hospital.sheet} has boxes. Set `box_format` to xywh or xyxy beside it.")
-    images = _with_headers(images.assign(excluded=""), probe)
-    if hospital.folder:
-        exclude(images, ~images["path"].map(is_image), NOT_AN_IMAGE)
-    if not hospital.sheet and not hospital.maps("patient_id"):
-        named = images["header_patient_id"]
-        images["patient_id"] = named.mask(named == "", images["patient_id"])
-    if hospital.is_export:
-        images = _filled(join_export(images, clinical.main, hospital))
-        if clinical.main.has("device"):
-            given = images["row"].map(clinical.main.read(["device"]).set_index("row")["device"])
-            images["device"] = given.fillna("").mask(lambda text: text == "", images["device"])
-    images = _filled(pd.concat([images, *clinical.unjoined_rows(images)], ignore_index=True))
-    images["hospital"], images["box_format"] = name, hospital.box_format or ""
-    images["bit_depth"] = hospital.bit_depth
-    images["device"] = one_spelling(images["device"].replace("", UNKNOWN_DEVICE))
-    crops = {plain(device): list(crop) for device, crop in hospital.device_crops.items()}
-    fallback = {device: crops.get(plain(device), []) for device in images["device"].unique()}
-    images["region"] = [
-        region or fallback[device]
-        for region, device in zip(images["region"], images["device"], strict=True)
-    ]
-
-    if SUBTYPE in hospital.where and not clinical.has(SUBTYPE):
-        raise UserError("A derived `subtype` depends on the study; move it to the study's `where`.")
-    unmet = clinical.unmet(images, hospital.where, Markers())
-    exclude(images, (unmet != "") & (images["row"] > 0), unmet)
-    images["included"] = images["excluded"] == ""
-    exclude(images, images["path"] == "", "no image named")
-    exclude(images, (images["patient_id"] == "") & (images["row"] > 0), "no patient id")
-    unwanted = images.pop("unwanted")
-    exclude(images, ~unwanted.isin(["", *hospital.keep]), unwanted.map(UNWANTED))
-    return images.drop(columns="header_patient_id")
+    if not hospital.folder:
+        return images
+    is_supported = images["path"].map(is_image).astype(bool)
+    if not hospital.sheet:
+        refuse_unclear_folders(hospital, images[is_supported], any_depth)
+    return exclude(images, ~is_supported, Reason.NOT_AN_IMAGE)
 
 
 def _with_headers(images: pd.DataFrame, probe: Probe) -> pd.DataFrame:
     """Add what the files say. The sheet's device, view and side come before the header's."""
-    headers = pd.DataFrame(list(probe(images["path"].tolist())), images.index)
-    text = headers.reindex(columns=[*HEADER_TEXT, "device", "view", "side"]).astype(str).fillna("")
-    images[HEADER_TEXT] = text[HEADER_TEXT]
-    images[["width", "height", "region"]] = headers.reindex(columns=["width", "height", "region"])
+    facts = pd.DataFrame(list(probe(files_of(images))), images.index)
+    headers = UNDER_WAY.fill(facts)
+    images = images.assign(**{name: headers[name] for name in facts if name not in LISTED.names})
 
     sides = images["side"].map(read_side)
-    doubt = (
-        "its side '" + images["side"] + "' is not L or R (`columns: {side: null}` ignores sides)"
+    typo = "its side '" + images["side"] + "' is not L or R (`columns: {side: null}` ignores sides)"
+    images = mark(images, "problem", sides.isna(), Reason.BAD_SIDE, typo)
+    typed = _views_and_sides(images["view"], sides.astype(str).fillna(""))
+    stored = _views_and_sides(headers["view"], headers["side"])
+    clash = "its side and its view name different breasts"
+    images = mark(images, "problem", typed["opposed"] | stored["opposed"], Reason.BAD_SIDE, clash)
+    return images.assign(
+        device=_either(images["device"], headers["device"]),
+        view=_either(typed["view"], stored["view"]),
+        side=_either(typed["side"], stored["side"]),
     )
-    images["problem"] = images["problem"].mask(sides.isna(), doubt)
-    images["side"] = sides.fillna("")
-    for source in (images, text):
-        views = {typed: read_view(typed) for typed in source["view"].unique()}
-        named_side = source["view"].map({typed: side for typed, (_, side) in views.items()})
-        opposed = (source["side"] + named_side).isin(["LR", "RL"])
-        images["problem"] = images["problem"].mask(
-            opposed, "its side and its view name different breasts"
-        )
-        source["side"] = source["side"].mask(source["side"] == "", named_side)
-        source["view"] = source["view"].map({typed: view for typed, (view, _) in views.items()})
-    for column in ("device", "view", "side"):
-        images[column] = images[column].mask(images[column] == "", text[column])
-    return images
 
 
-def _filled(images: pd.DataFrame) -> pd.DataFrame:
-    """Give rows that came from only one side of a join their empty values."""
-    for column in images:
-        if column in ("masks", "region"):
-            images[column] = [value if isinstance(value, list) else [] for value in images[column]]
-        elif column in ("row", "width", "height"):
-            images[column] = images[column].astype(float).fillna(0).astype(int)
-        else:
-            images[column] = images[column].astype(str).fillna("")
-    return images
+def _views_and_sides(views: pd.Series, sides: pd.Series) -> pd.DataFrame:
+    """A view such as `LMLO` also names a side, which may oppose the one that is given."""
+    readings = {text: read_view(text) for text in views.unique()}
+    named = pd.DataFrame([readings[text] for text in views], views.index, ["view", "side"], str)
+    return named.assign(
+        side=_either(sides, named["side"]), opposed=(sides + named["side"]).isin(["LR", "RL"])
+    )
+
+
+def _with_export_rows(images: pd.DataFrame, sheets: HospitalSheets) -> pd.DataFrame:
+    images = UNDER_WAY.fill(join_export(images, sheets.main, sheets.hospital))
+    if not sheets.main.has("device"):
+        return images
+    given = images["row"].map(sheets.main.read(["device"]).set_index("row")["device"])
+    return images.assign(device=_either(given.astype(str).fillna(""), images["device"]))
+
+
+def _with_devices(images: pd.DataFrame, hospital: Hospital) -> pd.DataFrame:
+    """Spell each device one way, and use its crop where the header gives no tissue region."""
+    devices = one_spelling(images["device"].replace("", UNKNOWN_DEVICE))
+    crops = {plain(device): list(crop) for device, crop in hospital.device_crops.items()}
+    fallback = {device: crops.get(plain(device), []) for device in devices.unique()}
+    regions = [
+        region or fallback[device] for region, device in zip(images["region"], devices, strict=True)
+    ]
+    return images.assign(device=devices, region=regions)
+
+
+def _with_exclusions(images: pd.DataFrame, sheets: HospitalSheets) -> pd.DataFrame:
+    hospital = sheets.hospital
+    if SUBTYPE in hospital.where and not sheets.has(SUBTYPE):
+        raise UserError("A derived `subtype` depends on the study; move it to the study's `where`.")
+    images = sheets.exclude_unmet(images, hospital.where, Markers())
+    images = images.assign(included=images["excluded"] == "")
+    images = exclude(images, images["path"] == "", Reason.NO_IMAGE)
+    images = exclude(images, (images["patient_id"] == "") & (images["row"] > 0), Reason.NO_PATIENT)
+    return exclude(images, ~images["unwanted"].isin(["", *hospital.keep]), images["unwanted"])
 
 
 def index_hospital(
@@ -138,7 +136,7 @@ def index_hospital(
 ) -> None:
     """Read a hospital's sheet and file headers."""
     index = build_index(
-        name, open_clinical(settings, sources), partial(inspect_files, threads=threads)
+        name, open_sheets(settings, sources), partial(inspect_files, threads=threads)
     )
     write_parquet(images, index)
     print(f"Indexed {(index['excluded'] == '').sum()} images of {name}, from {len(index)} rows.")
@@ -150,8 +148,8 @@ def describe_hospital(
     """Write the index for people to read, with the sheet's columns that studies use."""
     table = pd.read_parquet(images)
     table = table[table["included"] & (table["path"] != "")]
-    clinical = open_clinical(settings, sources)
+    sheets = open_sheets(settings, sources)
     names = ["patient_id", "case_id", "side", "view", "image", "device"]
     shown = table[[*names, "width", "height", "content_hash"]]
-    used = {name: clinical.column(table, name, Markers()) for name in columns if clinical.has(name)}
+    used = {name: sheets.column(table, name, Markers()) for name in columns if sheets.has(name)}
     write_parquet(index, shown.assign(**used))

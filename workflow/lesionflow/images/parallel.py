@@ -1,37 +1,52 @@
 """Spreads per-image work over a job's cores."""
 
-from collections import deque
+import os
+import runpy
+import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from pathlib import Path
 from typing import TypeVar
 
 from tqdm import tqdm
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-LARGEST_CHUNK = 32
+LAUNCHER = str(Path(__file__).parents[1] / "__main__.py")
+STARTUP_SECONDS = 1.0  # about what it takes to start workers
+RESULTS_PER_WORKER = 128
 
 
-def _run_chunk(work: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
-    return [work(task) for task in tasks]
+def _run_in(folder: str, work: Callable[[Task], Result], task: Task) -> Result:
+    os.chdir(folder)  # paths may be relative, and joblib keeps its workers from call to call
+    return work(task)
+
+
+def _in_workers(
+    work: Callable[[Task], Result], tasks: Sequence[Task], workers: int
+) -> Iterator[Result]:
+    from joblib import Parallel, delayed
+
+    # As the launcher's -P does: a user's random.py must not be imported in place of Python's.
+    os.environ["PYTHONSAFEPATH"] = "1"
+    run, folder, step = delayed(_run_in), os.getcwd(), RESULTS_PER_WORKER * workers
+    with Parallel(workers, initializer=runpy.run_path, initargs=(LAUNCHER,)) as parallel:
+        # Given all tasks at once, joblib would run ahead of a slow disk and pile results up.
+        for start in range(0, len(tasks), step):
+            yield from parallel(run(folder, work, task) for task in tasks[start : start + step])
 
 
 def _in_order(
     work: Callable[[Task], Result], tasks: Sequence[Task], workers: int
 ) -> Iterator[Result]:
-    if workers == 1:
-        yield from map(work, tasks)
-        return
-    size = max(1, min(LARGEST_CHUNK, len(tasks) // (8 * workers)))
-    # Executor.map would run ahead of a slow disk and pile results up in memory.
-    pending: deque[Future[list[Result]]] = deque()
-    with ProcessPoolExecutor(workers) as pool:
-        for start in range(0, len(tasks), size):
-            pending.append(pool.submit(_run_chunk, work, tasks[start : start + size]))
-            if len(pending) > 4 * workers:
-                yield from pending.popleft().result()
-        for future in pending:
-            yield from future.result()
+    """Work alone, until the pace shows that the rest would repay starting workers."""
+    started = time.monotonic()
+    for done, task in enumerate(tasks, 1):
+        yield work(task)
+        elapsed = time.monotonic() - started
+        saving = elapsed / done * (len(tasks) - done) * (1 - 1 / workers)
+        if min(elapsed, saving) > STARTUP_SECONDS:
+            yield from _in_workers(work, tasks[done:], workers)
+            return
 
 
 def map_images(

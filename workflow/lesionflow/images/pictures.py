@@ -23,6 +23,7 @@ TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 class BadImage(Exception):
@@ -85,6 +86,36 @@ def _frame_index(frame: str, count: int) -> int:
     return int(frame) - 1
 
 
+@contextmanager
+def _open_frame(path: str, frame: str) -> Iterator[Image.Image]:
+    with _open(path) as image:
+        count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        image.seek(_frame_index(frame, count))
+        yield image
+
+
+def stored_size(path: str, frame: str) -> tuple[int, int]:
+    """The width and height that `read_picture` will give, without decoding a pixel."""
+    with _reading(path):
+        if is_dicom(path):
+            facts = read_header(path)
+            return facts["width"], facts["height"]
+        with _open_frame(path, frame) as image:
+            if image.format != "TIFF":
+                return image.size
+            tags = image.getexif()  # Pillow gives a TIFF's size as it is once turned
+            return tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
+
+
+def read_orientation(path: str, frame: str) -> int:
+    """Ask only when it matters: Pillow decodes a PNG to look for EXIF behind its pixels."""
+    with _reading(path):
+        if is_dicom(path):
+            return 1
+        with _open_frame(path, frame) as image:
+            return _orientation(image)
+
+
 def _orientation(image: Image.Image) -> int:
     return int(image.getexif().get(ExifTags.Base.Orientation, 1))
 
@@ -116,9 +147,8 @@ def read_picture(path: str, frame: str = "") -> tuple[Image.Image, float, int]:
             _refuse_huge(dataset.Columns, dataset.Rows)
             pixels = displayed(path, dataset, _frame_index(frame, frame_count(dataset)))
             return Image.fromarray(pixels @ LUMA if pixels.ndim == 3 else pixels), 1, 1
-        with _open(path) as image:
+        with _open_frame(path, frame) as image:
             is_tiff = image.format == "TIFF"
-            image.seek(_frame_index(frame, getattr(image, "n_frames", 1) if is_tiff else 1))
             stored, orientation = _load(image)
             if not stored.mode.startswith(("I", "F")):
                 shown = stored if stored.mode == "L" else stored.convert("RGB")

@@ -9,11 +9,13 @@ from lesionflow.config.hospital import Hospital
 from lesionflow.config.root import explain
 from lesionflow.errors import UserError
 from lesionflow.files import Json
-from lesionflow.images.index import build_index, inspect_files
-from lesionflow.images.listing import main_table, open_clinical
-from lesionflow.sheets.joins import Clinical
+from lesionflow.images.index import build_index
+from lesionflow.images.inspection import inspect_files
+from lesionflow.sheets.hospital import HospitalSheets, main_table
 from lesionflow.sheets.tables import SheetTable
 from lesionflow.sources import Sources
+
+Indexed = tuple[pd.DataFrame, HospitalSheets]
 
 
 def _hospital(model: Json, reading: Json) -> Hospital:
@@ -23,32 +25,27 @@ def _hospital(model: Json, reading: Json) -> Hospital:
         raise UserError("--reading: " + "; ".join(map(explain, error.errors()))) from None
 
 
-def _index(clinical: Clinical, threads: int) -> tuple[pd.DataFrame, Hospital]:
-    return build_index("new", clinical, partial(inspect_files, threads=threads)), clinical.hospital
+def _index(hospital: Hospital, table: SheetTable, sources: Sources, threads: int) -> Indexed:
+    sheets = HospitalSheets(hospital, table, sources, "The input")
+    probe = partial(inspect_files, threads=threads)
+    return build_index("new", sheets, probe, any_depth=True), sheets
 
 
-def index_files(model: Json, reading: Json, threads: int) -> tuple[pd.DataFrame, Hospital]:
+def index_files(model: Json, reading: Json, threads: int) -> Indexed:
     """`reading` holds a hospital's config keys, with its `sheet` or `folder`."""
     hospital, sources = _hospital(model, reading), Sources()
-    if hospital.sheet or hospital.maps("patient_id"):
-        return _index(open_clinical(hospital, sources), threads)
-    by_image = hospital.mapping({"patient_id": "image"})
     # Several views can only be joined through their DICOM headers. One view needs no joining.
-    joins_views = len(model["views"]) > 1
-    return _index(
-        Clinical(hospital if joins_views else by_image, main_table(by_image, sources), sources),
-        threads,
-    )
+    if not hospital.sheet and not hospital.maps("patient_id") and len(model["views"]) == 1:
+        hospital = hospital.mapping({"patient_id": "image"})
+    return _index(hospital, main_table(hospital, sources), sources, threads)
 
 
-def index_rows(model: Json, reading: Json, rows: pd.DataFrame) -> tuple[pd.DataFrame, Hospital]:
+def index_rows(model: Json, reading: Json, rows: pd.DataFrame) -> Indexed:
     """`rows` take the place of a sheet in the working directory."""
     id_column = "patient_id" if "patient_id" in rows else "image"
     source = {"sheet": "the input", "folder": None}
     hospital = _hospital(model, reading | source).mapping({"patient_id": id_column})
     text = rows.astype(str).fillna("").to_numpy()
     cells = pd.DataFrame(text, range(1, len(rows) + 1), dtype=str)
-    return _index(
-        Clinical(hospital, SheetTable(hospital, "the input", list(rows), cells), Sources()),
-        threads=1,
-    )
+    table = SheetTable(hospital, "the input", list(rows), cells)
+    return _index(hospital, table, Sources(), threads=1)

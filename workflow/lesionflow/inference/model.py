@@ -1,28 +1,27 @@
-"""An exported model. New images go through the same stages as the study's own."""
+"""An exported model. New images go through the same code as the study's own."""
 
-import sys
 import tempfile
-from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
+from lesionflow.cache import read_rows
 from lesionflow.catalog import CASE, MODEL_FORMAT, probability_columns
-from lesionflow.cohorts.exclusions import handle_bad_images, used
-from lesionflow.cohorts.grouping import form_cases, keep_complete_cases, pick_exams, varies
-from lesionflow.cohorts.normalisation import build_cache
-from lesionflow.config.hospital import Hospital
+from lesionflow.cohorts.cases import CaseRules, build_cases
+from lesionflow.cohorts.exclusions import used
+from lesionflow.cohorts.grouping import with_default_view
+from lesionflow.cohorts.normalisation import write_normalised
 from lesionflow.config.jobs import Geometry
 from lesionflow.errors import UserError, refuse
-from lesionflow.files import file_hash, read_json, write_json, write_parquet
-from lesionflow.images.decode import decode_hospital, has_lesion
+from lesionflow.files import file_hash, read_json
+from lesionflow.images.decode import PIXELS, decode_as_drawn
 from lesionflow.metrics import decide, scale_temperature
+from lesionflow.schema.reasons import Reason, in_words, why_excluded
+from lesionflow.sheets.hospital import HospitalSheets
 from lesionflow.training.cases import Cases, Pixels
 from lesionflow.training.scoring import load_network, score
-
-INPUT = "The input"
 
 
 class ExportedModel:
@@ -43,54 +42,51 @@ class ExportedModel:
         self.geometry = Geometry(**self.settings["geometry"])
         self.network = load_network(self.settings, weights, torch.device("cpu"))
 
-    def predict(self, images: pd.DataFrame, hospital: Hospital, threads: int = 1) -> pd.DataFrame:
+    def predict(
+        self, index: pd.DataFrame, sheets: HospitalSheets, threads: int = 1
+    ) -> pd.DataFrame:
         """A row per case of an index. A case that cannot be scored has a `note` and no scores."""
-        images, views = images.copy(), self.settings["views"]
-        form_cases(images, views)
-        refuse(
-            "Some cases have images of both breasts",
-            varies(used(images), CASE, "side"),
-            "Give each breast its own `case_id`.",
-        )
-        pick_exams(images, hospital, INPUT)
-        if self.geometry.margin is not None:
-            refuse(
-                "This model was trained on lesion crops, and these images have no mask or box",
-                used(images[~has_lesion(images)])["image"],
-                "Give --mask or --box, or a sheet with a `mask` or `box` column.",
-            )
-        with tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
-            decoded = Path(folder, images["hospital"].iloc[0], "decoded", self.geometry.key)
-            write_parquet(Path(folder, "index"), images)
-            decode_hospital(self.geometry, threads, Path(folder, "index"), decoded)
-            images = pd.read_parquet(decoded / "images.parquet")
-            handle_bad_images(images, hospital, INPUT)
-            keep_complete_cases(images, views)
-            if used(images).empty:
-                refuse(
-                    f"No case can be scored; the model needs {', '.join(views)}",
-                    images["excluded"],
-                    "Give a sheet with the columns patient_id, view and image.",
-                )
-            scored = self._score(used(images).reset_index(drop=True), decoded)
+        rules = CaseRules(self.settings["views"], needs_lesion=self.geometry.margin is not None)
+        index = with_default_view(index, rules.views)  # decoding turns mammograms by their view
+        with tempfile.TemporaryDirectory() as scratch:  # the pixels may not fit in memory
+            images, _ = decode_as_drawn(index, self.geometry, threads, Path(scratch))
+            images = build_cases(images, sheets, rules)
+            self._refuse_unscorable(images)
+            scored = self._score(used(images).reset_index(drop=True), Path(scratch))
         table = images[CASE].drop_duplicates().merge(scored, how="left")
         return table.join(self._notes(images), on=CASE).drop(columns="hospital")
 
+    def _refuse_unscorable(self, images: pd.DataFrame) -> None:
+        refuse(
+            "This model was trained on lesion crops, and these images have no mask or box",
+            images["image"][images["excluded"] == Reason.NO_LESION],
+            "Give --mask or --box, or a sheet with a `mask` or `box` column.",
+        )
+        if used(images).empty:
+            refuse(
+                f"No case can be scored; the model needs {', '.join(self.settings['views'])}",
+                why_excluded(images),
+                "Give a sheet with the columns patient_id, view and image.",
+            )
+
     def _notes(self, images: pd.DataFrame) -> pd.Series:
         uncropped = (images["region"].map(len) == 0) & bool(self.settings["device_crops"])
-        notes = images["doubt"].mask(
+        notes = in_words(images["doubt"]).mask(
             uncropped, "not cropped, as the model knows no crop for its device"
         )
-        notes = notes.mask(images["excluded"] != "", "left out, " + images["excluded"])
+        notes = notes.mask(images["excluded"] != "", "left out, " + why_excluded(images))
         noted = images.assign(note=images["image"] + ": " + notes)[notes != ""]
         return noted.groupby(CASE)["note"].agg("; ".join)
 
-    def _score(self, images: pd.DataFrame, decoded: Path) -> pd.DataFrame:
-        training = self.settings["training"]
-        members, statistics, cache = (decoded / name for name in ("members", "statistics", "cache"))
-        write_parquet(members, images)
-        write_json(statistics, self.settings["statistics"])
-        build_cache(training["normalisation"], members, [decoded], statistics, cache)
+    def _score(self, images: pd.DataFrame, scratch: Path) -> pd.DataFrame:
+        training, cache = self.settings["training"], scratch / "cache.npy"
+        write_normalised(
+            images,
+            lambda rows: read_rows(scratch / PIXELS, rows["slot"].to_numpy()),
+            self.settings["statistics"],
+            training["normalisation"],
+            cache,
+        )
         cases = Cases(images, self.settings["views"])
         probabilities = score(self.network, Pixels(cache, torch.device("cpu")), cases, training)
         return cases.table[CASE].assign(**self._columns(probabilities))

@@ -47,8 +47,8 @@ def predict(
         scores = exported.predict(*index_rows(exported.settings, keys, row))
     else:
         source, threads = "folder" if images.is_dir() else "sheet", torch.get_num_threads()
-        index, hospital = index_files(exported.settings, {source: str(images)} | keys, threads)
-        scores = exported.predict(index, hospital, threads)
+        index, sheets = index_files(exported.settings, {source: str(images)} | keys, threads)
+        scores = exported.predict(index, sheets, threads)
     if output:
         write_text(output, csv_text(scores))
     else:

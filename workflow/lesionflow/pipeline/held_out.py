@@ -1,32 +1,30 @@
 """Finds the devices for `hold_out: device`. Each is a study, so the plan cannot wait for a job."""
 
+import pandas as pd
+
 from lesionflow.catalog import UNKNOWN_DEVICE
-from lesionflow.cohorts.eligibility import UNCLAIMED, assess
+from lesionflow.cohorts.eligibility import UNCLAIMED
 from lesionflow.cohorts.exclusions import used
-from lesionflow.config.jobs import Eligibility
-from lesionflow.config.root import Config
+from lesionflow.config.hospital import Phantoms
 from lesionflow.config.study import Study
 from lesionflow.errors import UserError
-from lesionflow.images.index import build_index, inspect_header
-from lesionflow.images.listing import open_clinical
-from lesionflow.sources import Sources
 
 
-def development_devices(config: Config, study: Study, sources: Sources) -> list[str]:
+def phantom_devices(phantoms: Phantoms, study: Study) -> list[str]:
     [name] = study.development
-    hospital = config.hospitals[name]
-    if hospital.synthetic:
-        found = set(hospital.synthetic.devices) - {
-            e.device for e in study.external if e.hospital == name
-        }
-    else:
-        clinical = open_clinical(hospital, sources)
-        index = build_index(name, clinical, lambda paths: map(inspect_header, paths))
-        images = used(assess(index, clinical, Eligibility.of(config, study, [name])))
-        found = set(images["device"][images["claimed_by"] == UNCLAIMED]) - {UNKNOWN_DEVICE}
-    if len(found) < 2:
+    external = {entry.device for entry in study.external if entry.hospital == name}
+    return _several(set(phantoms.devices) - external, name)
+
+
+def scanned_devices(cases: pd.DataFrame) -> list[str]:
+    development = used(cases[cases["claimed_by"] == UNCLAIMED])
+    return _several(set(development["device"]) - {UNKNOWN_DEVICE}, cases["hospital"].iloc[0])
+
+
+def _several(devices: set[str], hospital: str) -> list[str]:
+    if len(devices) < 2:
         raise UserError(
-            f"`hold_out: device` needs two or more devices, and {name} has {sorted(found)}. "
+            f"`hold_out: device` needs two or more devices, and {hospital} has {sorted(devices)}. "
             "Map the sheet's device column under `columns`, or use `folds`."
         )
-    return sorted(found)
+    return sorted(devices)

@@ -10,10 +10,10 @@ from lesionflow.cohorts.summary import exclusion_list, read_parts
 from lesionflow.config.jobs import Cataloguing
 from lesionflow.files import read_json, write_text
 from lesionflow.images.decode import DecodedImages
-from lesionflow.images.listing import open_clinical
 from lesionflow.report.html import picture_url, render
 from lesionflow.report.layout import Table, records
 from lesionflow.report.tables import counts
+from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sheets.subtypes import NAMES, read_markers
 from lesionflow.sources import Sources
 
@@ -41,9 +41,9 @@ def _label_readings(rows: pd.DataFrame) -> Table:
 def _marker_readings(rows: pd.DataFrame, settings: Cataloguing, sources: Sources) -> Table:
     lines = []
     for name, images in rows[rows["included"]].groupby("hospital"):
-        clinical = open_clinical(settings.hospitals[name], sources)
-        if settings.uses_subtype and clinical.derives_subtype:
-            table = clinical.marker_table(images)
+        sheets = open_sheets(settings.hospitals[name], sources)
+        if settings.uses_subtype and sheets.derives_subtype:
+            table = sheets.marker_table(images)
             lines += [
                 {
                     "hospital": name,

@@ -101,9 +101,9 @@ def subtype(reading: dict[str, Reading]) -> tuple[str, list[str]]:
 
 
 def derive_subtypes(table: pd.DataFrame, markers: Markers) -> tuple[list[str], list[str]]:
-    """Each row's subtype, and why it has none."""
+    """Each row's subtype, and what leaves it undecided."""
     readings = read_markers(table, markers)
-    subtypes, reasons = [], []
+    subtypes, open_causes = [], []
     for row in table[list(NAMES)].to_dict("records"):
         name, unknown = subtype({marker: readings[marker][row[marker]] for marker in NAMES})
         causes = [
@@ -112,5 +112,5 @@ def derive_subtypes(table: pd.DataFrame, markers: Markers) -> tuple[list[str], l
             for marker in unknown
         ]
         subtypes.append(name)
-        reasons.append(f"subtype undecided: {'; '.join(causes)}" if causes else "")
-    return subtypes, reasons
+        open_causes.append("; ".join(causes))
+    return subtypes, open_causes

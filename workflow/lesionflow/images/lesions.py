@@ -1,0 +1,92 @@
+"""Turns drawn masks and boxes into the table of lesions' places, in the stored pixels."""
+
+import re
+
+import pandas as pd
+
+from lesionflow.files import Json
+from lesionflow.images.parallel import map_images
+from lesionflow.images.pictures import (
+    BadImage,
+    Box,
+    as_stored,
+    read_mask,
+    read_orientation,
+    stored_size,
+    upright,
+)
+from lesionflow.schema.columns import LESIONS
+from lesionflow.schema.reasons import Reason, mark
+
+NEEDED = ["path", "frame", "masks", "box", "box_format"]
+
+
+def is_drawn(images: pd.DataFrame) -> pd.Series:
+    return (images["masks"].map(len) > 0) | (images["box"] != "")
+
+
+def drawn_lesions(
+    images: pd.DataFrame, wanted: pd.Series, threads: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The index with a problem for each bad mask or box, and the places that the others give."""
+    drawn = images[wanted & is_drawn(images)]
+    found = map_images(_try_box, drawn[NEEDED].to_dict("records"), threads)
+    places, faults = [], {}
+    for position, image, box in zip(drawn.index, drawn["image"], found, strict=True):
+        if isinstance(box, str):
+            faults[position] = box
+        else:
+            places.append([position, image, *map(float, box)])
+    details = pd.Series(faults, images.index, str)
+    return (
+        mark(images, "problem", details.notna(), Reason.BAD_LESION, details),
+        LESIONS.check(pd.DataFrame(places, columns=LESIONS.names)),
+    )
+
+
+def _try_box(record: Json) -> Box | str:
+    try:
+        return lesion_box(record)
+    except BadImage as error:
+        return f"{record['path']} {error}"
+
+
+def lesion_box(record: Json) -> Box:
+    """The rectangle around all of a row's masks, or else its box."""
+    size = stored_size(record["path"], record["frame"])
+    if not len(record["masks"]):
+        return _typed_box(record["box"], record["box_format"], size)
+    boxes = [_mask_box(path, record, size) for path in record["masks"]]
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def _typed_box(text: str, box_format: str, size: tuple[int, int]) -> Box:
+    numbers = [float(number) for number in re.findall(r"-?\d+(?:\.\d+)?", text)]
+    if len(numbers) != 4:
+        raise BadImage(f"has the box {text!r}, which is not four numbers")
+    left, top, right, bottom = numbers
+    if box_format == "xywh":
+        right, bottom = left + right, top + bottom
+    inside = min(left, top) >= -1 and right <= size[0] + 1 and bottom <= size[1] + 1
+    if not inside or min(right - left, bottom - top) <= 1:
+        raise BadImage(
+            f"is {size[0]} by {size[1]} pixels, which the box {text!r} "
+            f"does not fit as {box_format}; check `box_format`"
+        )
+    return left, top, right, bottom
+
+
+def _mask_box(path: str, record: Json, size: tuple[int, int]) -> Box:
+    try:
+        mask, own_orientation = read_mask(path)
+    except BadImage as error:
+        raise BadImage(f"has the mask {path}, which {error}") from error
+    if own_orientation != 1 or mask.size != size:  # drawn on the upright picture
+        orientation = read_orientation(record["path"], record["frame"])
+        mask = as_stored(upright(mask, own_orientation), orientation)
+    if mask.size != size:
+        raise BadImage(f"is {size[0]} by {size[1]} pixels, but its mask {path} is not")
+    if (box := mask.getbbox()) is None:
+        raise BadImage(f"has the mask {path}, which is empty")
+    return box
