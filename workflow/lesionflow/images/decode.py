@@ -9,11 +9,10 @@ import pandas as pd
 from lesionflow.cache import array_writer, read_rows
 from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json, write_parquet
-from lesionflow.images.geometry import THUMBNAIL_SIZE, Decoded, decode_image
-from lesionflow.images.inspection import bad_picture, refuse_changed
+from lesionflow.images.geometry import THUMBNAIL_SIZE, try_decode
+from lesionflow.images.inspection import refuse_changed
 from lesionflow.images.lesions import drawn_lesions
 from lesionflow.images.parallel import map_images
-from lesionflow.images.pictures import BadImage, Box
 from lesionflow.schema.columns import DECODED, EDGES, LESIONS
 from lesionflow.schema.reasons import Reason
 
@@ -24,17 +23,6 @@ OUTCOME = DECODED.only("slot", "picture_hash", "doubt", "problem", "problem_deta
 
 def _is_usable(images: pd.DataFrame) -> pd.Series:
     return (images["excluded"] == "") & (images["problem"] == "")
-
-
-def _try_decode(task: tuple[Json, Box | None], geometry: Geometry) -> tuple[Decoded, Json]:
-    """The decoded image, blank if it is bad, and what its row should say of it."""
-    record, lesion = task
-    try:
-        decoded = decode_image(record, lesion, geometry)
-    except BadImage as error:
-        blank = Decoded(np.zeros((geometry.size,) * 2), np.zeros((THUMBNAIL_SIZE,) * 2), "")
-        return blank, bad_picture(record["path"], error)
-    return decoded, {"picture_hash": decoded.picture_hash, "doubt": decoded.doubt}
 
 
 def decode_images(
@@ -54,7 +42,7 @@ def decode_images(
         array_writer(folder / PIXELS, (len(tasks), *square), np.uint16) as add_pixels,
         array_writer(folder / THUMBNAILS, (len(tasks), *small), np.uint8) as add_thumbnail,
     ):
-        for decoded, facts in map_images(partial(_try_decode, geometry=geometry), tasks, threads):
+        for decoded, facts in map_images(partial(try_decode, geometry=geometry), tasks, threads):
             add_pixels(decoded.pixels)
             add_thumbnail(decoded.thumbnail)
             outcomes.append(facts | {"slot": len(outcomes)})

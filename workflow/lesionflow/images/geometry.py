@@ -14,7 +14,7 @@ from lesionflow.cache import WHITE
 from lesionflow.catalog import MODALITY
 from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json
-from lesionflow.images.pictures import BadImage, Box, read_picture, upright
+from lesionflow.images.pictures import BadImage, Box, bad_picture, read_picture, upright
 from lesionflow.schema.reasons import Reason
 
 THUMBNAIL_SIZE = 64
@@ -60,6 +60,17 @@ def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decode
     stretched = (overview - overview.min()) / max(np.ptp(overview), 1) * 255
     picture_hash = hashlib.sha256(overview.tobytes()).hexdigest()[:24]
     return Decoded(pixels, np.rint(stretched).astype(np.uint8), picture_hash, doubt)
+
+
+def try_decode(task: tuple[Json, Box | None], geometry: Geometry) -> tuple[Decoded, Json]:
+    """The decoded image, blank if it is bad, and what its row should say of it."""
+    record, lesion = task
+    try:
+        decoded = decode_image(record, lesion, geometry)
+    except BadImage as error:
+        blank = Decoded(np.zeros((geometry.size,) * 2), np.zeros((THUMBNAIL_SIZE,) * 2), "")
+        return blank, bad_picture(record["path"], error)
+    return decoded, {"picture_hash": decoded.picture_hash, "doubt": decoded.doubt}
 
 
 def _crop_square(picture: Image.Image, box: Box, margin: float) -> Image.Image:

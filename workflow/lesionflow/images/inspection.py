@@ -8,8 +8,7 @@ from lesionflow.errors import refuse
 from lesionflow.files import Json, file_hash
 from lesionflow.folders import fingerprint
 from lesionflow.images.parallel import map_images
-from lesionflow.images.pictures import BadImage, read_header
-from lesionflow.schema.reasons import Reason
+from lesionflow.images.pictures import BadImage, bad_picture, read_header
 
 Files = list[str]  # an image, and then its masks
 Probe = Callable[[list[Files]], Iterable[Json]]
@@ -18,10 +17,6 @@ HASHES = ("content_hash", "mask_hash")
 
 def files_of(images: pd.DataFrame) -> list[Files]:
     return [[path, *masks] for path, masks in zip(images["path"], images["masks"], strict=True)]
-
-
-def bad_picture(path: str, cause: object) -> Json:
-    return {"problem": Reason.BAD_PICTURE, "problem_detail": f"{path} {cause}"}
 
 
 def inspect_header(files: Files) -> Json:

@@ -39,13 +39,14 @@ def _in_order(
     work: Callable[[Task], Result], tasks: Sequence[Task], workers: int
 ) -> Iterator[Result]:
     """Work alone, until the pace shows that the rest would repay starting workers."""
-    started = time.monotonic()
-    for done, task in enumerate(tasks, 1):
+    yield from map(work, tasks[:1])  # its imports would spoil the estimate
+    rest, started = tasks[1:], time.monotonic()
+    for done, task in enumerate(rest, 1):
         yield work(task)
         elapsed = time.monotonic() - started
-        saving = elapsed / done * (len(tasks) - done) * (1 - 1 / workers)
-        if min(elapsed, saving) > STARTUP_SECONDS:
-            yield from _in_workers(work, tasks[done:], workers)
+        saving = elapsed / done * (len(rest) - done) * (1 - 1 / workers)
+        if elapsed > STARTUP_SECONDS / 10 and saving > STARTUP_SECONDS:
+            yield from _in_workers(work, rest[done:], workers)
             return
 
 

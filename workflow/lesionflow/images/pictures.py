@@ -9,6 +9,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from lesionflow.files import Json
+from lesionflow.schema.reasons import Reason
 
 PIXEL_LIMIT = 100_000_000
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
@@ -28,6 +29,10 @@ Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 class BadImage(Exception):
     """A file that cannot be used; the message says why, to follow the file's name."""
+
+
+def bad_picture(path: str, cause: object) -> Json:
+    return {"problem": Reason.BAD_PICTURE, "problem_detail": f"{path} {cause}"}
 
 
 @contextmanager

@@ -25,8 +25,8 @@ from lesionflow.config.study import Study
 from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.files import Json
 from lesionflow.images.index import build_index
-from lesionflow.images.inspection import Files, bad_picture, inspect_header
-from lesionflow.images.pictures import SUFFIXES, BadImage, read_picture
+from lesionflow.images.inspection import Files, inspect_header
+from lesionflow.images.pictures import SUFFIXES, BadImage, bad_picture, read_picture
 from lesionflow.pipeline.held_out import phantom_devices, scanned_devices
 from lesionflow.schema.reasons import Reason, mark
 from lesionflow.sheets.calls import call_rows
@@ -104,7 +104,9 @@ class Rehearsal:
                 self.sheets[name] = sheets = open_sheets(hospital, sources)
                 for table in [sheets.main, *sheets.joined]:
                     table.read([column for column in table.source.columns if table.has(column)])
-                if not hospital.is_export:
+                if hospital.is_export:  # all else about it lies in its files' headers
+                    sources.listing(str(hospital.folder))
+                else:
                     self.indexes[name] = build_index(name, sheets, _find_missing)
 
     def listed_files(self) -> dict[str, list[str]]:

@@ -4,10 +4,13 @@ These columns hold a code, or empty text. Details lie beside the code, as in `ex
 They may name a patient, so only the code's wording is ever shared.
 """
 
-from enum import StrEnum, auto
-from typing import Literal
+from __future__ import annotations
 
-import pandas as pd
+from enum import StrEnum, auto
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:  # workers that decode images start sooner without it
+    import pandas as pd
 
 
 class Reason(StrEnum):
