@@ -245,7 +245,10 @@ def test_statistics_come_from_each_modalitys_training_images_alone(north):
     ):
         save(np.where(picture(900 + k) > 110, 255, 0).astype(np.uint8), image)
     cohorts = Cohorts(config)
-    members, statistics = cohorts.folder / "development/members.parquet", Path("statistics.json")
+    members, statistics = (
+        cohorts.folder / "parts/development/members.parquet",
+        Path("statistics.json"),
+    )
     compute_statistics(members, cohorts.decoded, statistics)
     pixels = DecodedImages(cohorts.decoded).read(cohorts.members) / WHITE
     for view, modality in [("US", "US"), ("CC", "MG")]:
