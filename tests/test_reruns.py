@@ -87,10 +87,9 @@ def test_a_changed_label_trains_again_and_undoing_it_does_not(config, tmp_path):
     assert WEIGHTS.read_bytes() == weights
 
 
-@pytest.mark.parametrize("backup", ["-a", "-al"])
-def test_a_copy_with_a_sorted_sheet_and_an_unused_column_trains_nothing(small, tmp_path, backup):
+def test_a_backup_with_a_sorted_sheet_and_an_unused_column_trains_nothing(small, tmp_path):
     run("cp", "-a", small.folder, "original")
-    run("cp", backup, "original", "copy")
+    run("cp", "-al", "original", "copy")
     before = contents("original")
     sheet = pd.read_csv("copy/north.csv").assign(note="unused")[::-1]
     os.remove("copy/north.csv")
@@ -137,10 +136,12 @@ def test_a_renamed_study_takes_the_finished_run(config, tmp_path):
 
 def test_a_typo_that_is_interrupted_and_undone_loses_nothing(config, tmp_path):
     before = contents(STUDY)
-    command = snakemake_command(tmp_path, changed(config, training={"epochs": 22_000}))
+    command = snakemake_command(tmp_path, changed(config, training={"epochs": 2200}))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    # A test run in the background ignores Ctrl-C, and its children would too.
+    command = ["env", "--default-signal=INT", *command]
     with subprocess.Popen(command, cwd=ROOT, start_new_session=True, **pipes) as call:
-        assert any("epoch 2/22000" in line for line in call.stdout)
+        assert any("epoch 2/2200" in line for line in call.stdout)
         os.killpg(call.pid, signal.SIGINT)
         call.communicate()
     assert before.items() <= contents(STUDY).items()

@@ -36,8 +36,15 @@ def is_forced(job):
     return asked.forceall or any({name, os.path.abspath(name)} & own for name in named)
 
 
+def leave_reruns_to_receipts():
+    """Snakemake has these settings only once it builds its graph."""
+    workflow.dag_settings.rerun_triggers = frozenset([RerunTrigger.MTIME])
+    workflow.dag_settings.force_incomplete = True
+
+
 def inputs(name):
     def of_job(wildcards):
+        leave_reruns_to_receipts()
         job = STAGES[name](plan, **wildcards)
         if workflow.is_main_process and call.enrol(job):
             workflow.dag.forcefiles.update(job.outputs.values())
@@ -66,15 +73,8 @@ def network_request(size):
 
 call = Call(plan, wait_for, is_forced)
 
-if workflow.dag_settings:
-    workflow.dag_settings.rerun_triggers = frozenset([RerunTrigger.MTIME])
-    workflow.dag_settings.force_incomplete = True
-
 # This is all that a cluster job is told of the config.
 workflow.config_settings.configfiles = []
 workflow.config_settings.config_args = [f"snapshot={plan.snapshot.name}"]
 
-if workflow.is_main_process:
-    atexit.register(
-        lambda: workflow.dryrun and any(workflow.dag.checkpoint_jobs) and call.explain_dry_run()
-    )
+atexit.register(lambda: workflow.dryrun and call.explain_dry_run())

@@ -29,7 +29,8 @@ class Call:
         self.plan, self.wait_for, self.is_forced = plan, wait_for, is_forced
         self.jobs: dict[str, Job] = {}
         self.requested: set[str] = set()
-        self.undecided: set[str] = set()
+        self.awaited: set[str] = set()
+        self.is_undecided = False
         self.has_started = False
 
     # Targets
@@ -73,11 +74,15 @@ class Call:
         paths = {name: [file.path for file in files] for name, files in job.inputs.items()}
         if job.stage in (link, gather):
             study = job.wildcards["study"]
-            self.undecided.add(job.name)
             needed = self._scoring(study) if job.stage is gather else self._training(job)
-            self.undecided.remove(job.name)
             paths["missing_from_store"] = [self.marker(other.name) for other in needed]
         return paths
+
+    def _wait_for_pixels(self, caching: Job) -> None:
+        if caching.name not in self.awaited:
+            self.awaited.add(caching.name)
+            self.is_undecided |= any(job.is_outdated() for job in caching.ancestry().values())
+        self.wait_for(caching)
 
     def _stored_run(self, job: Job) -> Path | None:
         """The finished run that a `link` job will take, unless one must be trained first."""
@@ -86,7 +91,7 @@ class Call:
         is_asked_for = training.name in self.requested or any(map(self.is_forced, (job, training)))
         found = [] if is_asked_for else finished_runs(STUDIES / study, any_data(recipe))
         if found:
-            self.wait_for(part := cache(self.plan, study, DEVELOPMENT))
+            self._wait_for_pixels(part := cache(self.plan, study, DEVELOPMENT))
             pretrained = self.plan.pretrained(study, model := job.wildcards["model"])
             if pretrained and not self.plan.config.weights_folder:
                 self.wait_for(fetch_weights(self.plan, architecture(model).backbone))
@@ -114,7 +119,7 @@ class Call:
     def _is_scored(self, job: Job, run: Path, part: str) -> bool:
         if self.is_forced(job) or not (run / "scores" / part).exists():
             return False
-        self.wait_for(cached := cache(self.plan, job.wildcards["study"], part))
+        self._wait_for_pixels(cached := cache(self.plan, job.wildcards["study"], part))
         weights, seen = read_json(run / "run.json")["weights"], Path(cached["fingerprint"].path)
         return scores_path(run, weights, job.arguments["code"], part, read_json(seen)).exists()
 
@@ -150,7 +155,7 @@ class Call:
         )
 
     def explain_dry_run(self) -> None:
-        if self.undecided:
+        if self.is_undecided:
             print(
                 "This dry run cannot know yet whether `train` or `predict` must run. That depends "
                 "on the images, which the jobs above read first. A finished run is used again if "
