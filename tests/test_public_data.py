@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from lesionflow.cohorts.labels import read_labels
-from lesionflow.config.hospital import Hospital, Sheet
+from lesionflow.config.hospital import Hospital
+from lesionflow.config.sheet import Sheet
 from lesionflow.config.target import Target
 from lesionflow.images.index import build_index
 from lesionflow.images.pictures import read_picture

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lesionflow.config.hospital import Hospital, Sheet
+from lesionflow.config.hospital import Hospital
+from lesionflow.config.sheet import Sheet
 from lesionflow.errors import UserError
 from lesionflow.files import csv_text
 from lesionflow.images.listing import listed_images

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, model_validator
 
 from lesionflow.config.base import Name, Settings, Several, Text
-from lesionflow.config.hospital import JoinedSheet
+from lesionflow.config.sheet import JoinedSheet
 from lesionflow.metrics import DEFAULT_THRESHOLD
 
 

@@ -1,56 +1,14 @@
 """Where a hospital's images and sheets are, and how to read them."""
 
-import codecs
 from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from lesionflow.config.base import Criteria, Name, Settings, Several, Text, View, plain_header
+from lesionflow.config.base import Criteria, Name, Settings, Several, Text, View
+from lesionflow.config.sheet import JoinedSheet, Sheet
 
 Unwanted = Literal["doppler", "for_processing", "tomosynthesis", "spot_or_magnified"]
 IMAGE_COLUMNS = ["patient_id", "image", "case_id", "side", "view", "device", "mask", "box", "frame"]
-
-
-class Sheet(Settings):
-    sheet: str | None = None
-    worksheet: Text | None = None
-    encoding: str = "utf-8"
-    columns: dict[Text, Text | None] = {}
-    missing: Several[Text] = []
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            return codecs.lookup(name).name
-        except LookupError:
-            raise ValueError(f"unknown encoding {name!r}; try cp1252, utf-16 or gb18030") from None
-
-    @field_validator("columns")
-    @classmethod
-    def _plain_names(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
-        return {plain_header(name): source for name, source in columns.items()}
-
-    def maps(self, column: str) -> bool:
-        return plain_header(column) in self.columns
-
-    def source_of(self, column: str) -> str | None:
-        """The header or pattern that fills a column; None if it is to be ignored."""
-        return self.columns.get(plain_header(column), column)
-
-    def mapping(self, columns: dict[str, str | None]) -> Self:
-        return self.model_copy(update={"columns": self.columns | self._plain_names(columns)})
-
-    def reading(self, columns: list[str]) -> Self:
-        """These settings without the mappings of other columns, which then cause no rerun."""
-        kept = {
-            plain_header(name): self.source_of(name) for name in sorted(columns) if self.maps(name)
-        }
-        return self.model_copy(update={"columns": kept})
-
-
-class JoinedSheet(Sheet):
-    sheet: str
 
 
 class Phantoms(Settings):

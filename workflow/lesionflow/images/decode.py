@@ -9,10 +9,11 @@ import pandas as pd
 from lesionflow.cache import array_writer, read_rows
 from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json, write_parquet
-from lesionflow.images.geometry import THUMBNAIL_SIZE, try_decode
+from lesionflow.images.geometry import try_decode
 from lesionflow.images.inspection import refuse_changed
 from lesionflow.images.lesions import drawn_lesions
 from lesionflow.images.parallel import map_images
+from lesionflow.images.thumbnails import THUMBNAIL_SHAPE
 from lesionflow.schema.columns import DECODED, EDGES, LESIONS
 from lesionflow.schema.reasons import Reason
 
@@ -36,7 +37,7 @@ def decode_images(
     wanted = _is_usable(images) & (images.index.isin(boxes) | (geometry.margin is None))
     records = images.loc[wanted, NEEDED].to_dict("index")
     tasks = [(record, boxes.get(position)) for position, record in records.items()]
-    square, small = (geometry.size,) * 2, (THUMBNAIL_SIZE,) * 2
+    square, small = (geometry.size,) * 2, THUMBNAIL_SHAPE
     outcomes: list[Json] = []
     with (
         array_writer(folder / PIXELS, (len(tasks), *square), np.uint16) as add_pixels,

@@ -15,9 +15,10 @@ from lesionflow.catalog import MODALITY
 from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json
 from lesionflow.images.pictures import BadImage, Box, bad_picture, read_picture, upright
+from lesionflow.images.thumbnails import THUMBNAIL_SHAPE, make_thumbnail
 from lesionflow.schema.reasons import Reason
 
-THUMBNAIL_SIZE = 64
+OVERVIEW_SIZE = 64
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decode
         unit = np.asarray(upright(resized, orientation)) / white
         return np.asarray(np.rint(unit.clip(0, 1) * WHITE), np.uint16)
 
-    overview = square(picture, THUMBNAIL_SIZE)
+    overview, thumbnail = square(picture, OVERVIEW_SIZE), make_thumbnail(picture, orientation)
     if lesion is not None and geometry.margin is not None:
         shifted = (lesion[0] - left, lesion[1] - top, lesion[2] - left, lesion[3] - top)
         picture = _crop_square(picture, shifted, geometry.margin)
@@ -57,9 +58,8 @@ def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decode
     if geometry.orient and MODALITY.get(record["view"]) == "MG":
         left_half, right_half = np.hsplit(overview, 2)
         pixels = pixels[:, ::-1] if right_half.mean() > left_half.mean() else pixels
-    stretched = (overview - overview.min()) / max(np.ptp(overview), 1) * 255
     picture_hash = hashlib.sha256(overview.tobytes()).hexdigest()[:24]
-    return Decoded(pixels, np.rint(stretched).astype(np.uint8), picture_hash, doubt)
+    return Decoded(pixels, thumbnail, picture_hash, doubt)
 
 
 def try_decode(task: tuple[Json, Box | None], geometry: Geometry) -> tuple[Decoded, Json]:
@@ -68,7 +68,7 @@ def try_decode(task: tuple[Json, Box | None], geometry: Geometry) -> tuple[Decod
     try:
         decoded = decode_image(record, lesion, geometry)
     except BadImage as error:
-        blank = Decoded(np.zeros((geometry.size,) * 2), np.zeros((THUMBNAIL_SIZE,) * 2), "")
+        blank = Decoded(np.zeros((geometry.size,) * 2), np.zeros(THUMBNAIL_SHAPE), "")
         return blank, bad_picture(record["path"], error)
     return decoded, {"picture_hash": decoded.picture_hash, "doubt": decoded.doubt}
 

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from lesionflow.config.base import plain_header
-from lesionflow.config.hospital import Sheet
 from lesionflow.config.recipes import DEFAULT_RECIPE
+from lesionflow.config.sheet import Sheet
 from lesionflow.errors import UserError
 from lesionflow.sheets.grids import readings
 from lesionflow.sheets.tables import HEADER_SEARCH_ROWS, SheetTable, open_table

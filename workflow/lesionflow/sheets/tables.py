@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from lesionflow.config.base import plain_header
-from lesionflow.config.hospital import Sheet
+from lesionflow.config.sheet import Sheet
 from lesionflow.errors import UserError, refuse
 from lesionflow.sheets.grids import Grid, readings
 from lesionflow.sheets.text import is_among
