@@ -5,6 +5,7 @@ import io
 import resource
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import pydicom
 from PIL import Image
 
 from common import cores, hardware, measure, print_row, seconds, synthetic_picture, write_pictures
-from lesionflow.cache import array_writer
+from lesionflow.cache import array_writer, read_rows
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.jobs import Geometry
 from lesionflow.evaluation.estimates import replicates_of
@@ -21,6 +22,7 @@ from lesionflow.evaluation.scored import Scored
 from lesionflow.images.decode import decode_hospital
 from lesionflow.images.duplicates import find_duplicates
 from lesionflow.images.index import index_hospital
+from lesionflow.images.thumbnails import BLANK, make_thumbnail
 from lesionflow.metrics import decide
 from lesionflow.sources import Sources
 
@@ -76,15 +78,18 @@ def dicom() -> None:
     _against_serial("mammograms, 3328 x 4096", paths, seconds(lambda: list(map(read, paths))))
 
 
-def audit() -> None:
-    """The worst case: all pictures are alike, so each has its full share of candidates."""
-    count, random = 100_000, np.random.default_rng(0)
-    outline = 150 * np.outer(np.hanning(64), np.hanning(64)) + 40 * np.sin(np.arange(64) / 2)
-    thumbnails = random.integers(45, 60, (count, 64, 64), np.uint8)
-    thumbnails += outline.astype(np.int16).astype(np.uint8)
-    elapsed = seconds(lambda: find_duplicates(thumbnails, list(map(str, range(count)))))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    print_row("Audit 100,000 images, all alike", elapsed, f"peak {peak} MB", "")
+def audit(count: int = 100_000) -> None:
+    """In the worst case all textures are alike, so each has its full share of candidates."""
+    random, path = np.random.default_rng(0), Path("thumbnails.npy")
+    shared = make_thumbnail(Image.fromarray(synthetic_picture(0, 400, 400)).convert("F"), 1)
+    for name, base in [("different", np.full_like(shared, BLANK)), ("all alike", shared)]:
+        with array_writer(path, (count, *shared.shape), np.uint8) as append:
+            for _ in range(count):
+                append((base + random.integers(-20, 21, shared.shape)).clip(0, 255))
+        hashes = list(map(str, range(count)))
+        elapsed = seconds(partial(find_duplicates, partial(read_rows, path), hashes))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        print_row(f"Audit {count:,} images, {name}", elapsed, f"peak {peak} MB", "")
 
 
 def bootstrap() -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from PIL import Image
 
 from lesionflow.cohorts.labels import read_labels
 from lesionflow.config.hospital import Hospital
@@ -16,6 +17,7 @@ from lesionflow.images.pictures import read_picture
 from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sheets.tables import open_table
 from lesionflow.sources import Sources
+from lookalikes import COPIES, audited, on_another_machine
 from support import PUBLIC_DATA, ROOT, Cohorts, needs_public_data
 
 pytestmark = needs_public_data
@@ -56,6 +58,18 @@ def test_no_two_patients_mammograms_are_merged():
     cohorts = example("cdd-cesm-density.yaml", "density")
     assert cohorts.audit["near_pairs"] == 0
     assert len(cohorts.members) == 2 * len(cohorts.cases) == 264
+
+
+def test_bright_faint_mammograms_with_a_sharp_skin_line_are_not_merged():
+    random, paths = np.random.default_rng(0), sorted(PUBLIC_DATA.glob("cdd-cesm/images/*"))[-60:]
+    assert not audited([on_another_machine(Image.open(p).convert("L"), random) for p in paths])
+
+
+@pytest.mark.parametrize("files", ["cdd-cesm/images/*", "breast-usg/*/case???.png"])
+def test_mirrored_halved_jpeg_copies_of_real_pictures_are_found(files):
+    pictures = [Image.open(path).convert("L") for path in sorted(PUBLIC_DATA.glob(files))[-20:]]
+    copies = map(COPIES["all three"], pictures)
+    assert audited([*pictures, *copies]) == {(k, k + 20) for k in range(20)}
 
 
 def test_cmmd_subtypes():

@@ -15,13 +15,13 @@ from lesionflow.catalog import CASE
 from lesionflow.cohorts.eligibility import UNCLAIMED, claim_cases, part_rows
 from lesionflow.cohorts.exclusions import exclusion_counts, require_classes, used
 from lesionflow.cohorts.grouping import in_same_case
+from lesionflow.cohorts.pairs import duplicate_pairs
 from lesionflow.cohorts.splitting import assign_cohorts
 from lesionflow.config.jobs import Eligibility, Splitting
 from lesionflow.errors import Problems
 from lesionflow.files import write_parquet
-from lesionflow.images.decode import THUMBNAILS, DecodedImages
-from lesionflow.images.duplicates import find_duplicates
-from lesionflow.schema.columns import MEMBERS, PAIRED, PAIRS, ROWS
+from lesionflow.images.decode import DecodedImages
+from lesionflow.schema.columns import MEMBERS, ROWS
 from lesionflow.schema.reasons import Reason, exclude
 from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sources import Sources
@@ -36,21 +36,6 @@ def _claimed(decoded: DecodedImages, settings: Eligibility, sources: Sources) ->
             )
     problems.raise_any()
     return tables
-
-
-def _duplicate_pairs(
-    images: pd.DataFrame, decoded: DecodedImages, first_new: int = 0
-) -> pd.DataFrame:
-    """Duplicates between different patients, side by side. One patient may repeat a picture."""
-    found = find_duplicates(
-        decoded.read(images, THUMBNAILS), images["picture_hash"].tolist(), first_new
-    )
-    sides = [
-        images[PAIRED.names].iloc[found[side]].add_prefix(f"{side}_").reset_index(drop=True)
-        for side in ("first", "second")
-    ]
-    pairs = pd.concat([found, *sides], axis=1)
-    return PAIRS.check(pairs[pairs["first_person"] != pairs["second_person"]])
 
 
 def _components(nodes: pd.Series, first: pd.Series, second: pd.Series) -> pd.Series:
@@ -81,7 +66,7 @@ def split_development(
     hospitals = _claimed(pictures, settings.eligibility, sources)
     images = part_rows(hospitals, UNCLAIMED, settings.eligibility.target.names, shared)
     eligible = used(images)
-    pairs = _duplicate_pairs(eligible, pictures)
+    pairs = duplicate_pairs(eligible, pictures, settings.eligibility.duplicates)
     units = _components(images["person"], pairs["first_person"], pairs["second_person"])
 
     picture = _components(
@@ -110,7 +95,7 @@ def admit_external(
     images = exclude(images, images["person"].isin(taken["person"]), Reason.PATIENT_ELSEWHERE)
 
     both = pd.concat([taken, used(images)], ignore_index=True)
-    pairs = _duplicate_pairs(both, pictures, first_new=len(taken))
+    pairs = duplicate_pairs(both, pictures, settings.duplicates, first_new=len(taken))
     everyone = pd.concat([taken["person"], images["person"]], ignore_index=True)
     units = _components(everyone, pairs["first_person"], pairs["second_person"])
     images = images.assign(unit=units[len(taken) :].to_numpy())

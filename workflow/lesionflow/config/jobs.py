@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from lesionflow.catalog import MODALITY
 from lesionflow.config.base import Criteria, Settings, View
+from lesionflow.config.duplicates import Duplicates
 from lesionflow.config.evaluation import Evaluation, Readers
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.root import Config
@@ -53,6 +54,7 @@ class Eligibility(Settings):
     views: list[View]
     crop: Literal["none", "lesion"]
     where: Criteria
+    duplicates: Duplicates
 
     @classmethod
     def of(cls, config: Config, study: Study, hospitals: list[str]) -> Self:
@@ -66,6 +68,7 @@ class Eligibility(Settings):
             views=study.views,
             crop=study.crop,
             where=study.where,
+            duplicates=study.duplicates.of_hospitals(hospitals, any),
         )
 
 
@@ -82,8 +85,10 @@ class Splitting(Settings):
             # Only who was read matters to the split, not how the calls are scored.
             blank: Json = {"grades": [], "positive_from": None}
             readers = study.readers.model_copy(update=blank)
+        internal = study.duplicates.of_hospitals(study.development, all)
+        sealed = study.model_copy(update={"duplicates": internal})
         return cls(
-            eligibility=Eligibility.of(config, study, study.development),
+            eligibility=Eligibility.of(config, sealed, study.development),
             split=study.split,
             fold=study.fold if isinstance(study, Fold) else None,
             readers=readers,
@@ -146,7 +151,8 @@ class Description(Settings):
 
     @classmethod
     def of(cls, config: Config, name: str, study: Study) -> Self:
-        plain = Study.model_validate(study.model_dump(include=set(Study.model_fields)))
+        own = {"duplicates": study.duplicates.of_hospitals(study.hospitals, all)}
+        plain = Study.model_validate(study.model_dump(include=set(Study.model_fields)) | own)
         synthetic = any(config.hospitals[hospital].synthetic for hospital in study.hospitals)
         return cls(name=name, study=plain, synthetic=synthetic)
 

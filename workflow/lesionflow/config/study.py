@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from lesionflow.catalog import INTERNAL_COHORTS, MODELS, TIMM_PREFIX, architecture
 from lesionflow.config.base import Criteria, Name, Settings, Several, Text, View
+from lesionflow.config.duplicates import Duplicates, hospital_of
 from lesionflow.config.evaluation import Evaluation, Readers, Subgroup
 from lesionflow.config.recipes import DEFAULT_RECIPE, RECIPES, overlay
 from lesionflow.config.target import Markers, Target
@@ -70,6 +71,7 @@ class Study(Settings):
     development: Several[Name] = Field(min_length=1)
     split: Split = Split()
     external: list[External] = []
+    duplicates: Duplicates = Duplicates()
     cross_validation: CrossValidation | None = None
     models: Several[Annotated[str, AfterValidator(_known_model)]] = Field(min_length=1)
     seeds: Several[Annotated[int, Field(ge=0, lt=2**32)]] = Field(
@@ -123,6 +125,17 @@ class Study(Settings):
                 )
         if self.readers and self.readers.hospital not in self.hospitals:
             raise ValueError("`readers.hospital` must be under `development` or `external`")
+        return self
+
+    @model_validator(mode="after")
+    def _duplicates_are_its_own(self) -> Self:
+        strangers = [p for p in self.duplicates.pictures if hospital_of(p) not in self.hospitals]
+        # A fold inherits its parent's pairs, but not all of its hospitals.
+        if strangers and not isinstance(self, Fold):
+            raise ValueError(
+                f"`duplicates` names {strangers[0]!r}; start each picture's name with its "
+                f"hospital, one of {', '.join(self.hospitals)}"
+            )
         return self
 
     @model_validator(mode="after")

@@ -1,102 +1,89 @@
-"""Finds the same picture twice, even after resizing, recompression or a change of gain.
+"""Finds the same picture twice, even after mirroring, resizing, recompression or a change of gain.
 
-Outlines alone would match different breasts, and banners would match any two scans from one
-machine. So candidates come from coarse structure, and a pair counts only when its fine texture
-agrees over most of the picture.
+Only the texture of tissue is compared. A short signature of it names each picture's candidates,
+and a candidate counts when the whole texture agrees.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 from scipy.fft import dctn
-from scipy.ndimage import uniform_filter
+from scipy.linalg import hadamard
 
-FREQUENCIES = 16
-CANDIDATE_SIMILARITY = 0.85
+from lesionflow.images.agreement import texture_agreement
+from lesionflow.images.thumbnails import texture_of
+
+FREQUENCIES = 20
+CANDIDATE_SIMILARITY = 0.45
 CANDIDATES_PER_IMAGE = 4
-TILE = 15
-SLACK = 2
-FLAT_TILE = 0.5  # grey levels of texture, below which a tile is background
-FEWEST_TILES = 3
-MATCHING_TEXTURE = 0.65
-BLOCK = 512
+MATCHING_TEXTURE = 0.6
+BLOCK = 256
+# The axes that a copy may be flipped along, and what that does to each part of a signature.
+FLIPS, SIGNS = [(), (1,), (0,), (0, 1)], hadamard(4)
+ReadThumbnails = Callable[[np.ndarray], np.ndarray]  # by position
 
 
-def _signatures(thumbnails: np.ndarray) -> np.ndarray:
-    """Unit vectors of low frequencies, weighted so that the outline does not drown the rest."""
-    weights = np.hypot(*np.indices((FREQUENCIES, FREQUENCIES), np.float32))
-    blocks = [
-        dctn(block.astype(np.float32), axes=(1, 2))[:, :FREQUENCIES, :FREQUENCIES] * weights
-        for block in np.split(thumbnails, range(BLOCK, len(thumbnails), BLOCK))
-    ]
-    vectors = np.concatenate(blocks).reshape(len(thumbnails), -1)
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-6))
+def _signatures(read: ReadThumbnails, count: int) -> np.ndarray:
+    """Unit vectors of the texture's low frequencies, or zeros for a picture without tissue.
 
-
-def _candidates(signatures: np.ndarray, first_new: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each image from `first_new` on, the most similar images before it."""
-    for start in range(first_new, len(signatures), BLOCK):
-        similarity = signatures[start : start + BLOCK] @ signatures[: start + BLOCK].T
-        similarity[:, start:] = np.tril(similarity[:, start:], -1)
-        pairs: list[tuple[int, int]] = []
-        for row in np.flatnonzero(similarity.max(axis=1) > CANDIDATE_SIMILARITY):
-            close = np.flatnonzero(similarity[row] > CANDIDATE_SIMILARITY)
-            if len(close) > CANDIDATES_PER_IMAGE:
-                best = np.argpartition(-similarity[row, close], CANDIDATES_PER_IMAGE)
-                close = close[best[:CANDIDATES_PER_IMAGE]]
-            pairs += [(int(earlier), start + int(row)) for earlier in close]
-        if pairs:
-            earlier, later = np.array(pairs).T
-            yield earlier, later
-
-
-def _texture(thumbnails: np.ndarray) -> np.ndarray:
-    grey = thumbnails.astype(np.float32)
-    return np.asarray(grey - uniform_filter(grey, (1, 5, 5)))
-
-
-def _tiles(texture: np.ndarray, down: int, across: int) -> np.ndarray:
-    """The inner part, moved by a few pixels and cut into tiles."""
-    count = (texture.shape[1] - 2 * SLACK) // TILE
-    inner = texture[:, down : down + count * TILE, across : across + count * TILE]
-    tiles = inner.reshape(-1, count, TILE, count, TILE).swapaxes(2, 3)
-    return np.asarray(tiles.reshape(-1, count**2, TILE**2))
-
-
-def texture_agreement(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """For each pair, the correlation that three quarters of its textured tiles reach.
-
-    Each tile may move a little, since copies are often cropped a little differently.
+    Each has four parts: even and odd frequencies down, by even and odd across. A flip changes
+    only the sign of whole parts.
     """
-    a, other = _tiles(_texture(first), SLACK, SLACK), _texture(second)
-    norm_a = np.sqrt(np.vecdot(a, a))
-    correlations = np.zeros_like(norm_a)
-    for offset in np.ndindex(2 * SLACK + 1, 2 * SLACK + 1):
-        b = _tiles(other, *offset)
-        norms = (norm_a * np.sqrt(np.vecdot(b, b))).clip(1e-6)
-        correlations = np.maximum(correlations, np.vecdot(a, b) / norms)
-    textured = norm_a > FLAT_TILE * TILE
-    correlations[~textured] = np.inf
-    counts = textured.sum(axis=1)
-    quartile = np.sort(correlations, axis=1)[np.arange(len(a)), counts // 4]
-    return np.where(counts >= FEWEST_TILES, quartile, 0)
+    half = FREQUENCIES // 2
+    signatures = np.empty((4, count, half**2), np.float32)
+    for start in range(0, count, BLOCK):
+        textures = texture_of(read(np.arange(start, min(start + BLOCK, count))))
+        low = dctn(textures, axes=(1, 2))[:, :FREQUENCIES, :FREQUENCIES]
+        low = low / np.linalg.norm(low, axis=(1, 2), keepdims=True).clip(1e-6)
+        parts = low.reshape(-1, half, 2, half, 2).transpose(2, 4, 0, 1, 3)
+        signatures[:, start : start + BLOCK] = parts.reshape(4, -1, half**2)
+    return signatures
 
 
-def find_duplicates(thumbnails: np.ndarray, hashes: list[str], first_new: int = 0) -> pd.DataFrame:
+def _candidates(signatures: np.ndarray, first_new: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Each image from `first_new` on that has similar images before it, with the most similar."""
+    for start in range(first_new, signatures.shape[1], BLOCK):
+        end = start + BLOCK
+        similarity = sum(np.abs(part[start:end] @ part[:end].T) for part in signatures)
+        for later, row in enumerate(np.asarray(similarity), start):
+            close = np.flatnonzero(row[:later] > CANDIDATE_SIMILARITY)
+            if len(close) > CANDIDATES_PER_IMAGE:
+                best = np.argpartition(-row[close], CANDIDATES_PER_IMAGE)
+                close = np.sort(close[best[:CANDIDATES_PER_IMAGE]])
+            if len(close):
+                yield later, close
+
+
+def _near_pairs(
+    read: ReadThumbnails, signatures: np.ndarray, first_new: int
+) -> Iterator[tuple[int, int, float]]:
+    for later, candidates in _candidates(signatures, first_new):
+        texture, *others = texture_of(read(np.append(later, candidates)))
+        for earlier, other in zip(candidates, others, strict=True):
+            flip = FLIPS[np.argmax(SIGNS @ np.vecdot(signatures[:, earlier], signatures[:, later]))]
+            if (agreement := texture_agreement(other, np.flip(texture, flip))) >= MATCHING_TEXTURE:
+                yield earlier, later, agreement
+
+
+def _exact_pairs(
+    hashes: list[str], has_tissue: np.ndarray, first_new: int
+) -> Iterator[tuple[int, int, float]]:
+    """Blank pictures are all equal, and say nothing of whose they are."""
+    originals: dict[str, int] = {}
+    for later in np.flatnonzero(has_tissue).tolist():
+        earlier = originals.setdefault(hashes[later], later)
+        if earlier != later and later >= first_new:
+            yield earlier, later, 1.0
+
+
+def find_duplicates(read: ReadThumbnails, hashes: list[str], first_new: int = 0) -> pd.DataFrame:
     """Pairs of positions `first` < `second`, where `second` is at least `first_new`."""
-    original: dict[str, int] = {}
+    signatures = _signatures(read, len(hashes))
     pairs = [
-        (earlier, position, 1.0)
-        for position, picture in enumerate(hashes)
-        if (earlier := original.setdefault(picture, position)) != position and position >= first_new
+        *_exact_pairs(hashes, signatures.any(axis=(0, 2)), first_new),
+        *_near_pairs(read, signatures, first_new),
     ]
-    for first, second in _candidates(_signatures(thumbnails), first_new):
-        agreement = texture_agreement(thumbnails[first], thumbnails[second])
-        same = agreement >= MATCHING_TEXTURE
-        pairs += zip(first[same], second[same], agreement[same], strict=True)
     table = pd.DataFrame(pairs, columns=["first", "second", "agreement"])
     table = table.astype({"first": int, "second": int, "agreement": float})
-    pictures = np.array(hashes)
-    table["exact"] = pictures[table["first"]] == pictures[table["second"]]
     return table.drop_duplicates(["first", "second"], ignore_index=True)
