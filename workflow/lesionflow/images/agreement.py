@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.fft import irfft2, rfft2
 
 TILE = 12
 SLACK = 4  # pixels that a tile may move, since copies are often cropped a little differently
@@ -9,22 +10,24 @@ TISSUE_IN_TILE = 0.3
 SLIDE = 3  # pixels
 SHARP_FALL = 0.4
 FEWEST_SHARP_TILES = 3
-OFFSETS = np.indices((2 * SLACK + 1,) * 2).reshape(2, -1).T
+REACH, PLACES = TILE + 2 * SLACK, 2 * SLACK + 1
+# Along one axis, the pixels of its reach that a tile covers at each place.
+COVERED = np.triu(np.tri(PLACES, REACH, TILE - 1, np.float32))
+OFFSETS = np.indices((PLACES, PLACES)).reshape(2, -1).T
 IS_SLID = np.linalg.norm(OFFSETS[:, None] - OFFSETS, axis=2) >= SLIDE
 
 
 def _reaches(texture: np.ndarray) -> np.ndarray:
     """Each tile, with the margin in which it may move."""
-    side = TILE + 2 * SLACK
-    return sliding_window_view(texture, (side, side))[::TILE, ::TILE].reshape(-1, side, side)
+    return sliding_window_view(texture, (REACH, REACH))[::TILE, ::TILE].reshape(-1, REACH, REACH)
 
 
 def _correlations(tiles: np.ndarray, reaches: np.ndarray) -> np.ndarray:
     """Each tile's correlation at each of the `OFFSETS` within its reach."""
-    fixed = tiles.reshape(-1, 1, TILE**2)
-    moved = sliding_window_view(reaches, (TILE, TILE), (1, 2)).reshape(-1, len(OFFSETS), TILE**2)
-    norms = np.sqrt(np.vecdot(fixed, fixed) * np.vecdot(moved, moved))
-    return np.asarray(np.vecdot(fixed, moved) / norms.clip(1e-6))
+    shape = (REACH, REACH)
+    products = irfft2(rfft2(reaches) * rfft2(tiles, shape).conj(), shape)[:, :PLACES, :PLACES]
+    energies = (tiles**2).sum(axis=(1, 2), keepdims=True) * (COVERED @ reaches**2 @ COVERED.T)
+    return np.asarray(products / np.sqrt(energies.clip(1))).reshape(-1, len(OFFSETS))
 
 
 def texture_agreement(first: np.ndarray, second: np.ndarray) -> float:

@@ -14,18 +14,23 @@ THUMBNAIL_SHAPE = (128, 128)
 GRAIN, SURROUND = 3, 7  # texture is the mean over the first width, less that over the second
 AIR = 0.1  # of the tissue's brightness
 FLAT = 1e-5  # of the picture's range: rounding error
+FILL = 3  # a flat square this wide was painted; faint 8-bit tissue has narrower ones
 EDGE = 8  # times the tissue's usual step between neighbouring pixels
 PATCH = 15  # a picture shows tissue if it has a solid square this wide, as no banner does
 BLANK, LEVELS = 128, 32  # the stored value of no texture, and the steps in a standard deviation
 
 
+def _spread(grey: np.ndarray, width: int) -> np.ndarray:
+    return np.asarray(maximum_filter(grey, width) - minimum_filter(grey, width))
+
+
 def _tissue(grey: np.ndarray) -> np.ndarray:
     """The pixels whose surround holds no air, no flat fill and no edge."""
     brightness = (grey**2).sum() / grey.sum()  # a mean in which air, however wide, has no weight
-    step = maximum_filter(grey, 2) - minimum_filter(grey, 2)
-    tissue = (grey > AIR * brightness) & (step > FLAT)
-    if tissue.any():
-        tissue &= step < EDGE * np.median(step[tissue])
+    is_fill = maximum_filter(_spread(grey, FILL) < FLAT, FILL)
+    tissue, step = (grey > AIR * brightness) & ~is_fill, _spread(grey, 2)
+    if (steps := step[tissue & (step > FLAT)]).size:
+        tissue &= step < EDGE * np.median(steps)
     has_patch = minimum_filter(tissue, PATCH, mode="constant").any()
     return np.asarray(minimum_filter(tissue, SURROUND, mode="constant") & has_patch)
 
