@@ -81,7 +81,7 @@ def find_duplicates(read: ReadThumbnails, hashes: list[str], first_new: int = 0)
     """Pairs of positions `first` < `second`, where `second` is at least `first_new`."""
     signatures = _signatures(read, len(hashes))
     pairs = [
-        *_exact_pairs(hashes, signatures.any(axis=(0, 2)), first_new),
+        *_exact_pairs(hashes, np.asarray(signatures.any(axis=(0, 2))), first_new),
         *_near_pairs(read, signatures, first_new),
     ]
     table = pd.DataFrame(pairs, columns=["first", "second", "agreement"])
