@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -14,6 +15,7 @@ from support import item, picture, region, save, write_dicom
 
 GREY = picture(0)
 DEEP = GREY.astype(np.uint16) * 257
+RAMP = np.arange(256)
 
 
 def shown(path, frame=""):
@@ -35,12 +37,31 @@ def compressed(syntax):
     return "a.dcm"
 
 
-def palette():
+def deflated():
+    dataset = pydicom.dcmread(write_dicom("a.dcm", GREY))
+    dataset.file_meta.TransferSyntaxUID = pydicom.uid.DeflatedExplicitVRLittleEndian
+    dataset.save_as("a.dcm")
+    return "a.dcm"
+
+
+def encoded(name, contents):
+    Path(name).write_bytes(contents)
+    return name
+
+
+def table(entries, first, depth, dtype="<u2"):
+    curve = item()
+    curve.add_new("LUTDescriptor", "US", [len(entries) % 2**16, first, depth])
+    curve.add_new("LUTData", "OW", np.asarray(entries).astype(dtype).tobytes())
+    return [curve]
+
+
+def palette(scale=257, depth=16, dtype="<u2"):
     tags = {}
     for colour in ("Red", "Green", "Blue"):
-        tags[f"{colour}PaletteColorLookupTableDescriptor"] = [256, 0, 16]
+        tags[f"{colour}PaletteColorLookupTableDescriptor"] = [256, 0, depth]
         tags[f"{colour}PaletteColorLookupTableData"] = (
-            (np.arange(255, -1, -1) * 257).astype("<u2").tobytes()
+            (np.arange(255, -1, -1) * scale).astype(dtype).tobytes()
         )
     return write_dicom("a.dcm", 255 - GREY, photometric="PALETTE COLOR", **tags)
 
@@ -61,6 +82,41 @@ ENCODINGS = {
         "a.dcm", np.dstack([GREY, *[GREY * 0 + 128] * 2]), photometric="YBR_FULL"
     ),
     "palette": palette,
+    "palette of bytes": lambda: palette(1, 8, "u1"),
+    "palette of 8 bits in words": lambda: palette(1, 8),
+    "palette that overstates its depth": lambda: palette(1, 16),
+    "palette that understates its depth": lambda: palette(257, 8),
+    "voi table of bytes": lambda: write_dicom(
+        "a.dcm", GREY, VOILUTSequence=table(RAMP, 0, 8, "u1")
+    ),
+    "voi table that overstates its depth": lambda: write_dicom(
+        "a.dcm", GREY, VOILUTSequence=table(RAMP * 16, 0, 16)
+    ),
+    "voi table that understates its depth": lambda: write_dicom(
+        "a.dcm", GREY, VOILUTSequence=table(RAMP * 256, 0, 12)
+    ),
+    "voi table of 65536 entries": lambda: write_dicom(
+        "a.dcm", DEEP, 16, VOILUTSequence=table(range(2**16), 0, 16)
+    ),
+    "voi table from a negative value": lambda: write_dicom(
+        "a.dcm", GREY.astype("i2") - 100, 16, VOILUTSequence=table(RAMP, 2**16 - 100, 8)
+    ),
+    "modality table": lambda: write_dicom(
+        "a.dcm", GREY, ModalityLUTSequence=table(RAMP * 16, 0, 12)
+    ),
+    "window in a functional group": lambda: write_dicom(
+        "a.dcm",
+        GREY.astype("u2"),
+        16,
+        SharedFunctionalGroupsSequence=[
+            item(FrameVOILUTSequence=[item(WindowCenter=128, WindowWidth=256)])
+        ],
+    ),
+    "inverse": lambda: write_dicom("a.dcm", 255 - GREY, PresentationLUTShape="INVERSE"),
+    "monochrome1 and inverse": lambda: write_dicom(
+        "a.dcm", 255 - GREY, photometric="MONOCHROME1", PresentationLUTShape="INVERSE"
+    ),
+    "deflated": deflated,
     "rle": lambda: compressed(pydicom.uid.RLELossless),
     "jpeg 2000": lambda: compressed(pydicom.uid.JPEG2000Lossless),
 }
@@ -74,6 +130,41 @@ def test_one_picture_is_the_same_in_every_encoding(encoding):
 def test_sixteen_bits_keep_their_full_range():
     ramp = np.array([[0, 255, 256, 40000, 65535]], np.uint16)
     np.testing.assert_allclose(shown(save(ramp, "a.png")), ramp / 65535, atol=1e-7)
+
+
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_sixteen_bit_colour_keeps_its_low_bits(channels):
+    ramp = np.array([[0, 255, 256, 4095, 40000, 65535]] * 5, np.uint16)
+    stack = np.dstack([ramp] * channels)
+    files = [encoded("a.png", imagecodecs.png_encode(stack))]
+    if channels == 3:
+        files.append(encoded("a.tif", imagecodecs.tiff_encode(stack, photometric="rgb")))
+    for path in files:
+        np.testing.assert_allclose(shown(path), ramp / 65535, atol=1e-7)
+
+
+@pytest.mark.parametrize(("dtype", "air"), [("u2", 0), ("i2", -2000)])
+def test_padding_is_black(dtype, air):
+    stored = np.array([[air, air + 5, 100, 356]], dtype)
+    window = {"WindowCenter": 228.5, "WindowWidth": 257}
+    dataset = pydicom.dcmread(write_dicom("a.dcm", stored, 16, "MONOCHROME1", **window))
+    dataset.add_new("PixelPaddingValue", "US", air % 2**16)
+    dataset.add_new("PixelPaddingRangeLimit", "US", (air + 5) % 2**16)
+    dataset.save_as("a.dcm")
+    np.testing.assert_allclose(shown("a.dcm"), [[0, 0, 1, 0]], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("down", "across", "tags"),
+    [(1, 2, {"PixelAspectRatio": [1, 2]}), (2, 1, {"PixelSpacing": [0.2, 0.1]})],
+)
+def test_a_lesion_in_oblong_pixels_keeps_its_shape(down, across, tags):
+    pixels = np.zeros((80, 96), np.uint8)
+    pixels[20:40, 30:50] = 255
+    path = write_dicom("a.dcm", pixels[::down, ::across].copy(), **tags)
+    box = f"{30 / across} {20 / down} {50 / across} {40 / down}"
+    is_lesion = decoded(path, 0.5, box=box, box_format="xyxy") > 0.5
+    assert Image.fromarray(is_lesion).getbbox() == (5, 5, 15, 15)
 
 
 def test_modality_lut_then_first_window_then_inversion():
@@ -158,7 +249,7 @@ def test_masks_and_boxes_follow_exif_rotation(orientation, suffix):
         np.testing.assert_allclose(decoded(path, 0, **lesion), GREY[10:30, 50:70] / 255, atol=1e-4)
 
 
-def test_masks_of_any_colour_are_united_and_alpha_is_ignored():
+def test_masks_of_any_colour_are_united_and_uniform_alpha_is_ignored():
     first, second = np.zeros((2, 80, 96, 4), np.uint8)
     first[..., 3], first[10:15, 50:55, 2], second[25:30, 65:70, 0] = 255, 1, 200
     crop = decoded(save(GREY, "a.png"), 0, masks=[save(first, "1.png"), save(second, "2.png")])
@@ -169,7 +260,11 @@ def test_masks_of_any_colour_are_united_and_alpha_is_ignored():
     ("lesion", "expected"),
     [
         (lambda: {"masks": [save(GREY * 0, "m.png")]}, "which is empty"),
-        (lambda: {"masks": [save(GREY[:9], "m.png")]}, "but its mask m.png is not"),
+        (lambda: {"masks": [save(GREY[:9], "m.png")]}, "is 96 by 9 pixels, and not 96 by 80"),
+        (
+            lambda: {"masks": [save(np.eye(96, 80, dtype=bool), "m.png")]},
+            "but its mask m.png is not",
+        ),
         (lambda: {"masks": ["absent.png"]}, "does not exist"),
         (lambda: {"box": "50,40,20,20", "box_format": "xyxy"}, "check `box_format`"),
         (lambda: {"box": "50,40,90,70", "box_format": "xywh"}, "check `box_format`"),
@@ -185,6 +280,7 @@ def test_mammograms_can_be_made_to_face_one_way():
     breast = np.where(np.arange(96) < 40, GREY, 0).astype(np.uint8)
     left, right = save(breast, "l.png"), save(breast[:, ::-1], "r.png")
     np.testing.assert_allclose(decoded(right, orient=True, view="CC"), decoded(left), atol=1e-4)
+    np.testing.assert_allclose(decoded(right, orient=True, view=""), decoded(left), atol=1e-4)
     np.testing.assert_array_equal(decoded(right, orient=True, view="US"), decoded(right))
 
 

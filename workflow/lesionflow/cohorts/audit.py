@@ -1,5 +1,7 @@
 """Where a study's cases went and what could make its result misleading, before any training."""
 
+from itertools import combinations
+
 import pandas as pd
 
 from lesionflow.catalog import CASE, MODALITY
@@ -13,6 +15,7 @@ from lesionflow.schema.audit import Audit
 from lesionflow.schema.reasons import WORDING, Reason, in_words
 from lesionflow.sheets.hospital import HospitalSheets, open_sheets
 from lesionflow.sheets.joins import keyed_rows
+from lesionflow.sheets.text import plain
 from lesionflow.sheets.variables import as_numbers
 from lesionflow.sources import Sources
 
@@ -57,6 +60,21 @@ def _labels_for_both_breasts(
     )
     sides = images[images["side"] != ""].groupby("patient_id" if by_patient else "row")["side"]
     return int((sides.nunique() > 1).sum())
+
+
+def _shared_ids(images: pd.DataFrame, settings: Cataloguing) -> dict[tuple[str, str], set[str]]:
+    """The ids that each two hospitals both use, where they are taken for different patients."""
+    real = [name for name, hospital in settings.hospitals.items() if not hospital.synthetic]
+    named = images[images["hospital"].isin(real) & (images["patient_id"] != images["image"])]
+    ids = {
+        str(name): set(rows["patient_id"].map(plain)) for name, rows in named.groupby("hospital")
+    }
+    scheme = {name: hospital.shared_ids for name, hospital in settings.hospitals.items()}
+    return {
+        (first, second): both
+        for first, second in combinations(ids, 2)
+        if (both := ids[first] & ids[second]) and not (scheme[first] and scheme[second])
+    }
 
 
 def _unseen_levels(cases: pd.DataFrame, column: str) -> list[str]:
@@ -115,6 +133,13 @@ def audit(
                 f"In {name}, {both} rows give their label to images of both breasts. "
                 "Add a `side` column if the label belongs to one."
             )
+    shared = _shared_ids(images, settings)
+    warnings += [
+        f"{len(ids)} patient ids occur in both {first} and {second}, and count as different "
+        "patients. If they are the same women, results are flattered: give both hospitals the "
+        "same `shared_ids`. If not, give each its own."
+        for (first, second), ids in shared.items()
+    ]
     if unknown := (rows["excluded"] == Reason.NOT_A_CLASS).sum():
         warnings.append(
             f"{unknown} rows were left out because their label is not among the classes."
@@ -130,6 +155,7 @@ def audit(
         "exact_pairs": int(pairs["exact"].sum()),
         "near_pairs": int((~pairs["exact"]).sum()),
         "conflicting_pairs": int((pairs["first_label"] != pairs["second_label"]).sum()),
+        "ids_in_two_hospitals": len(set[str]().union(*shared.values())),
         "uncropped_ultrasound": int(whole.sum()) if settings.crop == "none" else 0,
         "split_by_image": bool(by_image[development["hospital"].unique()].any()),
         "split_from_sheet": bool(development["split"].any()),

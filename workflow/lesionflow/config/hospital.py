@@ -1,14 +1,37 @@
 """Where a hospital's images and sheets are, and how to read them."""
 
-from typing import Literal, Self
+import re
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from lesionflow.config.base import Criteria, Name, Settings, Several, Text, View
 from lesionflow.config.sheet import JoinedSheet, Sheet
 
-Unwanted = Literal["doppler", "for_processing", "tomosynthesis", "spot_or_magnified"]
+Unwanted = Literal[
+    "secondary_capture",
+    "doppler",
+    "colour",
+    "elastography",
+    "rendering_3d",
+    "m_mode",
+    "for_processing",
+    "tomosynthesis",
+    "synthetic_2d",
+    "contrast",
+    "spot_or_magnified",
+    "rolled_or_tangential",
+    "biopsy",
+    "specimen",
+]
+KINDS: tuple[str, ...] = get_args(Unwanted)
 IMAGE_COLUMNS = ["patient_id", "image", "case_id", "side", "view", "device", "mask", "box", "frame"]
+
+
+def _as_mask_label(label: str) -> str:
+    if not re.fullmatch("[0-9]+|#[0-9a-fA-F]{6}", label):
+        raise ValueError(f'{label!r} is neither a whole number nor a colour such as "#ff0000"')
+    return label
 
 
 class Phantoms(Settings):
@@ -26,9 +49,11 @@ class Hospital(Sheet):
     where: Criteria = {}
     box_format: Literal["xywh", "xyxy"] | None = None
     mask_suffix: str = Field(default="_mask", min_length=1)
+    mask_labels: Several[Annotated[Text, AfterValidator(_as_mask_label)]] = []
     bit_depth: int = Field(default=16, ge=9, le=16)
     device_crops: dict[Text, tuple[int, int, int, int]] = {}
     keep: Several[Unwanted] = []
+    trust_sheet: Several[Literal["patient_id", "side", "view"]] = []
     exam: Literal["first", "last"] | None = None
     unknown_side: Literal["exclude", "only_row"] = "exclude"
     bad_images: Literal["stop", "exclude"] = "stop"

@@ -9,7 +9,7 @@ import pandas as pd
 from lesionflow.cache import array_writer, read_rows
 from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json, write_parquet
-from lesionflow.images.geometry import try_decode
+from lesionflow.images.geometry import FINDINGS, try_decode
 from lesionflow.images.inspection import refuse_changed
 from lesionflow.images.lesions import drawn_lesions
 from lesionflow.images.parallel import map_images
@@ -19,7 +19,7 @@ from lesionflow.schema.reasons import Reason
 
 PIXELS, THUMBNAILS = "pixels.npy", "thumbnails.npy"
 NEEDED = ["path", "frame", "region", "view", "bit_depth"]
-OUTCOME = DECODED.only("slot", "picture_hash", "doubt", "problem", "problem_detail")
+OUTCOME = DECODED.only("slot", *FINDINGS, "problem", "problem_detail")
 
 
 def _is_usable(images: pd.DataFrame) -> pd.Series:

@@ -11,14 +11,15 @@ import numpy as np
 from PIL import Image
 
 from lesionflow.cache import WHITE
-from lesionflow.catalog import MODALITY
 from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json
-from lesionflow.images.pictures import BadImage, Box, bad_picture, read_picture, upright
+from lesionflow.images.colour import has_overlay
+from lesionflow.images.pictures import BadImage, Box, bad_picture, open_picture, upright
 from lesionflow.images.thumbnails import THUMBNAIL_SHAPE, make_thumbnail
 from lesionflow.schema.reasons import Reason
 
 OVERVIEW_SIZE = 64
+FINDINGS = ("picture_hash", "doubt", "has_overlay")
 
 
 @dataclass(frozen=True)
@@ -27,18 +28,20 @@ class Decoded:
     thumbnail: np.ndarray
     picture_hash: str
     doubt: str = ""
+    has_overlay: bool = False
 
 
 def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decoded:
     """Decode the image of one index row, around its lesion if it is given one."""
-    picture, white, orientation = read_picture(record["path"], record["frame"])
+    opened = open_picture(record["path"], record["frame"])
+    picture, white, orientation = opened.grey, opened.white, opened.orientation
     doubt = Reason.TURNED if lesion is not None and orientation != 1 else ""
     if white == WHITE:  # PNG and TIFF do not say how many of their 16 bits are in use
         white, brightest = 2 ** record["bit_depth"] - 1, np.asarray(picture).max()
         if brightest > white:
             raise BadImage(f"holds the value {brightest:.0f}, beyond its hospital's `bit_depth`")
         doubt = Reason.DIM if white == WHITE and brightest < 2**14 else doubt
-    left = top = 0
+    left, top, right, bottom = 0, 0, *picture.size
     if len(record["region"]):
         left, top, right, bottom = (int(edge) for edge in record["region"])
         if not (0 <= left < right <= picture.width and 0 <= top < bottom <= picture.height):
@@ -53,13 +56,18 @@ def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decode
     overview, thumbnail = square(picture, OVERVIEW_SIZE), make_thumbnail(picture, orientation)
     if lesion is not None and geometry.margin is not None:
         shifted = (lesion[0] - left, lesion[1] - top, lesion[2] - left, lesion[3] - top)
-        picture = _crop_square(picture, shifted, geometry.margin)
+        picture = _crop_square(
+            *_with_square_pixels(picture, shifted, opened.aspect), geometry.margin
+        )
     pixels = square(picture, geometry.size)
-    if geometry.orient and MODALITY.get(record["view"]) == "MG":
+    # Only a study with mammograms orients, and only one of a single view uses an image with none.
+    if geometry.orient and record["view"] != "US":
         left_half, right_half = np.hsplit(overview, 2)
         pixels = pixels[:, ::-1] if right_half.mean() > left_half.mean() else pixels
     picture_hash = hashlib.sha256(overview.tobytes()).hexdigest()[:24]
-    return Decoded(pixels, thumbnail, picture_hash, doubt)
+    colours = None if opened.colours is None else opened.colours[top:bottom, left:right]
+    is_overlaid = colours is not None and has_overlay(colours, white)
+    return Decoded(pixels, thumbnail, picture_hash, doubt, is_overlaid)
 
 
 def try_decode(task: tuple[Json, Box | None], geometry: Geometry) -> tuple[Decoded, Json]:
@@ -70,7 +78,17 @@ def try_decode(task: tuple[Json, Box | None], geometry: Geometry) -> tuple[Decod
     except BadImage as error:
         blank = Decoded(np.zeros((geometry.size,) * 2), np.zeros(THUMBNAIL_SHAPE), "")
         return blank, bad_picture(record["path"], error)
-    return decoded, {"picture_hash": decoded.picture_hash, "doubt": decoded.doubt}
+    return decoded, {name: getattr(decoded, name) for name in FINDINGS}
+
+
+def _with_square_pixels(picture: Image.Image, box: Box, aspect: float) -> tuple[Image.Image, Box]:
+    """Stretch a picture of oblong pixels, and its box, so that a round lesion is round."""
+    if aspect == 1:
+        return picture, box
+    size = round(picture.width / min(aspect, 1)), round(picture.height * max(aspect, 1))
+    x, y = size[0] / picture.width, size[1] / picture.height
+    stretched = picture.resize(size, Image.Resampling.BILINEAR)
+    return stretched, (box[0] * x, box[1] * y, box[2] * x, box[3] * y)
 
 
 def _crop_square(picture: Image.Image, box: Box, margin: float) -> Image.Image:

@@ -14,22 +14,25 @@ from lesionflow.config.hospital import Hospital
 from lesionflow.config.target import SUBTYPE, Markers
 from lesionflow.errors import UserError
 from lesionflow.files import write_parquet
+from lesionflow.images.admission import admit_kinds
+from lesionflow.images.agreement import telling_ids, with_contradictions, with_split_patients
 from lesionflow.images.inspection import Probe, files_of, inspect_files
 from lesionflow.images.listing import (
     exported_images,
     is_image,
     listed_images,
     refuse_unclear_folders,
+    with_stray_masks,
 )
-from lesionflow.schema.columns import INDEXED, LISTED, REASON, TEXT
+from lesionflow.schema.columns import FLAG, INDEXED, LIST, LISTED, TEXT
 from lesionflow.schema.reasons import Reason, exclude, mark
 from lesionflow.sheets.hospital import HospitalSheets, open_sheets
 from lesionflow.sheets.joins import join_export
 from lesionflow.sheets.text import one_spelling, plain, read_side, read_view
 from lesionflow.sources import Sources
 
-# Two more facts from the header are needed only while the index is built.
-UNDER_WAY = INDEXED.plus(header_patient_id=TEXT, unwanted=REASON)
+# These facts from the header are needed only while the index is built.
+UNDER_WAY = INDEXED.plus(header_patient_id=TEXT, kinds=LIST, is_bare_capture=FLAG)
 
 
 def build_index(
@@ -37,18 +40,24 @@ def build_index(
 ) -> pd.DataFrame:
     """With `any_depth`, images may lie at any depth of a folder, not only in class folders."""
     hospital = sheets.hospital
-    images = _with_headers(_listed(sheets, any_depth), probe)
+    images = _with_headers(_listed(sheets, any_depth), probe, hospital)
     if hospital.is_export:
         images = _with_export_rows(images, sheets)
     elif not hospital.sheet and not hospital.maps("patient_id"):
-        images = images.assign(
-            patient_id=_either(images["header_patient_id"], images["patient_id"])
-        )
+        # A folder to be scored may well hold one patient, whose views the id must still join.
+        ids = images["header_patient_id"] if any_depth else telling_ids(images)
+        images = images.assign(patient_id=_either(ids, images["patient_id"]))
     images = UNDER_WAY.fill(pd.concat([images, *sheets.unjoined_rows(images)], ignore_index=True))
     images = _with_devices(images, hospital).assign(
-        hospital=name, box_format=hospital.box_format or "", bit_depth=hospital.bit_depth
+        hospital=name,
+        box_format=hospital.box_format or "",
+        bit_depth=hospital.bit_depth,
+        mask_labels=[hospital.mask_labels] * len(images),
     )
-    return INDEXED.check(_with_exclusions(images, sheets)[INDEXED.names])
+    images = _with_exclusions(images, sheets)
+    if not hospital.is_export and "patient_id" not in hospital.trust_sheet:
+        images = with_split_patients(images)
+    return INDEXED.check(images[INDEXED.names])
 
 
 def _either(first: pd.Series, second: pd.Series) -> pd.Series:
@@ -67,12 +76,14 @@ def _listed(sheets: HospitalSheets, any_depth: bool) -> pd.DataFrame:
     if not hospital.folder:
         return images
     is_supported = images["path"].map(is_image).astype(bool)
-    if not hospital.sheet:
-        refuse_unclear_folders(hospital, images[is_supported], any_depth)
-    return exclude(images, ~is_supported, Reason.NOT_AN_IMAGE)
+    images = exclude(images, ~is_supported, Reason.NOT_AN_IMAGE)
+    if hospital.sheet:
+        return images
+    refuse_unclear_folders(hospital, images[is_supported], any_depth)
+    return UNDER_WAY.fill(with_stray_masks(images, hospital, sheets.sources))
 
 
-def _with_headers(images: pd.DataFrame, probe: Probe) -> pd.DataFrame:
+def _with_headers(images: pd.DataFrame, probe: Probe, hospital: Hospital) -> pd.DataFrame:
     """Add what the files say. The sheet's device, view and side come before the header's."""
     facts = pd.DataFrame(list(probe(files_of(images))), images.index)
     headers = UNDER_WAY.fill(facts)
@@ -85,6 +96,7 @@ def _with_headers(images: pd.DataFrame, probe: Probe) -> pd.DataFrame:
     stored = _views_and_sides(headers["view"], headers["side"])
     clash = "its side and its view name different breasts"
     images = mark(images, "problem", typed["opposed"] | stored["opposed"], Reason.BAD_SIDE, clash)
+    images = with_contradictions(images, typed, stored, hospital.trust_sheet)
     return images.assign(
         device=_either(images["device"], headers["device"]),
         view=_either(typed["view"], stored["view"]),
@@ -128,7 +140,7 @@ def _with_exclusions(images: pd.DataFrame, sheets: HospitalSheets) -> pd.DataFra
     images = images.assign(included=images["excluded"] == "")
     images = exclude(images, images["path"] == "", Reason.NO_IMAGE)
     images = exclude(images, (images["patient_id"] == "") & (images["row"] > 0), Reason.NO_PATIENT)
-    return exclude(images, ~images["unwanted"].isin(["", *hospital.keep]), images["unwanted"])
+    return admit_kinds(images, hospital)
 
 
 def index_hospital(

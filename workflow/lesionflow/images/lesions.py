@@ -1,16 +1,17 @@
 """Turns drawn masks and boxes into the table of lesions' places, in the stored pixels."""
 
 import re
+from collections.abc import Sequence
 
 import pandas as pd
 
 from lesionflow.files import Json
+from lesionflow.images.masks import read_mask
 from lesionflow.images.parallel import map_images
 from lesionflow.images.pictures import (
     BadImage,
     Box,
     as_stored,
-    read_mask,
     read_orientation,
     stored_size,
     upright,
@@ -18,7 +19,9 @@ from lesionflow.images.pictures import (
 from lesionflow.schema.columns import LESIONS
 from lesionflow.schema.reasons import Reason, mark
 
-NEEDED = ["path", "frame", "masks", "box", "box_format"]
+NEEDED = ["path", "frame", "masks", "mask_labels", "box", "box_format"]
+# How far a box may overhang its picture. More than this suggests the wrong `box_format`.
+OVERHANG_PIXELS, OVERHANG_SHARE = 8, 0.02
 
 
 def is_drawn(images: pd.DataFrame) -> pd.Series:
@@ -46,17 +49,17 @@ def drawn_lesions(
 
 def _try_box(record: Json) -> Box | str:
     try:
-        return lesion_box(record)
+        return lesion_box(record, list(record["mask_labels"]))
     except BadImage as error:
         return f"{record['path']} {error}"
 
 
-def lesion_box(record: Json) -> Box:
+def lesion_box(record: Json, labels: Sequence[str] = ()) -> Box:
     """The rectangle around all of a row's masks, or else its box."""
     size = stored_size(record["path"], record["frame"])
     if not len(record["masks"]):
         return _typed_box(record["box"], record["box_format"], size)
-    boxes = [_mask_box(path, record, size) for path in record["masks"]]
+    boxes = [_mask_box(path, record, size, labels) for path in record["masks"]]
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
 
@@ -68,8 +71,12 @@ def _typed_box(text: str, box_format: str, size: tuple[int, int]) -> Box:
     left, top, right, bottom = numbers
     if box_format == "xywh":
         right, bottom = left + right, top + bottom
-    inside = min(left, top) >= -1 and right <= size[0] + 1 and bottom <= size[1] + 1
-    if not inside or min(right - left, bottom - top) <= 1:
+    overhang = max(-left, -top, right - size[0], bottom - size[1])
+    left, top, right, bottom = max(left, 0), max(top, 0), min(right, size[0]), min(bottom, size[1])
+    if (
+        overhang > max(OVERHANG_PIXELS, OVERHANG_SHARE * max(size))
+        or min(right - left, bottom - top) <= 1
+    ):
         raise BadImage(
             f"is {size[0]} by {size[1]} pixels, which the box {text!r} "
             f"does not fit as {box_format}; check `box_format`"
@@ -77,9 +84,9 @@ def _typed_box(text: str, box_format: str, size: tuple[int, int]) -> Box:
     return left, top, right, bottom
 
 
-def _mask_box(path: str, record: Json, size: tuple[int, int]) -> Box:
+def _mask_box(path: str, record: Json, size: tuple[int, int], labels: Sequence[str]) -> Box:
     try:
-        mask, own_orientation = read_mask(path)
+        mask, own_orientation = read_mask(path, record["frame"], size, labels)
     except BadImage as error:
         raise BadImage(f"has the mask {path}, which {error}") from error
     if own_orientation != 1 or mask.size != size:  # drawn on the upright picture

@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -10,6 +11,7 @@ from lesionflow.config.hospital import IMAGE_COLUMNS, Hospital
 from lesionflow.errors import UserError
 from lesionflow.images.pictures import SUFFIXES, is_dicom
 from lesionflow.schema.columns import LISTED
+from lesionflow.schema.reasons import Reason
 from lesionflow.sheets.tables import SheetTable
 from lesionflow.sources import Sources
 
@@ -72,10 +74,39 @@ def listed_images(hospital: Hospital, table: SheetTable) -> pd.DataFrame:
     return LISTED.check(images.drop(columns="mask").assign(path=paths, masks=masks))
 
 
+def with_stray_masks(images: pd.DataFrame, hospital: Hospital, sources: Sources) -> pd.DataFrame:
+    """List the files of class folders that are named like masks, and are none or have no image."""
+    longer_word = re.compile(re.escape(hospital.mask_suffix) + r"(?<=[a-z])[a-z]{2}[^/]*$")
+    masks = [[path for path in paths if not longer_word.search(path)] for paths in images["masks"]]
+    root, known = str(hospital.folder), {*images["path"], *chain.from_iterable(masks)}
+    found = {
+        file: path
+        for file in sources.listing(root)
+        if hospital.mask_suffix in file and (path := locate(root, file)) not in known
+    }
+    strays = pd.DataFrame({"image": list(found), "path": list(found.values())}, dtype=str).assign(
+        patient_id=list(found), excluded=Reason.STRAY_MASK, excluded_detail="see `mask_suffix`"
+    )
+    return pd.concat([images.assign(masks=masks), strays], ignore_index=True)
+
+
+def _each_once(root: str, files: list[str]) -> list[str]:
+    """A file that links lead to as well goes by its own path, or else by the first of theirs."""
+    real_root, names = os.path.realpath(root), dict[str, str]()
+    for file in files:
+        real = os.path.realpath(os.path.join(root, file))
+        if real not in names or real == os.path.join(real_root, file):
+            names[real] = file
+    return sorted(names.values())
+
+
 def exported_images(hospital: Hospital, sources: Sources) -> pd.DataFrame:
     root = str(hospital.folder)
     files = [file for file in sources.listing(root) if os.path.basename(file).upper() != "DICOMDIR"]
+    files = _each_once(root, files)
     if not any(is_image(os.path.join(root, file)) for file in files):
-        raise UserError(f"There is no DICOM file under {root}. Correct `folder`.")
+        raise UserError(
+            f"There is no DICOM file under {root}. Correct `folder`, or unpack any archives in it."
+        )
     paths = [os.path.join(root, file) for file in files]
     return LISTED.fill(pd.DataFrame({"image": files, "path": paths}))

@@ -1,20 +1,22 @@
-"""Opens any supported image file as one grey picture in [0, 1]."""
+"""Opens any supported image file as one picture."""
 
 import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from lesionflow.files import Json
+from lesionflow.images.colour import LUMA
 from lesionflow.schema.reasons import Reason
 
 PIXEL_LIMIT = 100_000_000
 FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -27,6 +29,15 @@ TURNS = {
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
+@dataclass(frozen=True)
+class Picture:
+    grey: Image.Image  # as stored, in Pillow's float mode
+    white: float
+    orientation: int = 1
+    colours: np.ndarray | None = None  # RGB, if the file has it
+    aspect: float = 1  # a pixel's height over its width
+
+
 class BadImage(Exception):
     """A file that cannot be used; the message says why, to follow the file's name."""
 
@@ -36,7 +47,7 @@ def bad_picture(path: str, cause: object) -> Json:
 
 
 @contextmanager
-def _reading(path: str) -> Iterator[None]:
+def reading(path: str) -> Iterator[None]:
     if not os.path.isfile(path):
         raise BadImage("does not exist")
     try:
@@ -66,7 +77,7 @@ def is_dicom(path: str) -> bool:
 
 def read_header(path: str) -> Json:
     """What a file says of itself, without decoding its pixels."""
-    with _reading(path):
+    with reading(path):
         if is_dicom(path):
             from lesionflow.images.dicom import header
 
@@ -83,7 +94,7 @@ def _refuse_huge(width: int, height: int) -> None:
         raise BadImage(f"is {width} by {height}, over the limit of {PIXEL_LIMIT:,} pixels")
 
 
-def _frame_index(frame: str, count: int) -> int:
+def frame_index(frame: str, count: int) -> int:
     if not frame:
         return count // 2
     if not frame.isdecimal() or not 1 <= int(frame) <= count:
@@ -92,20 +103,21 @@ def _frame_index(frame: str, count: int) -> int:
 
 
 @contextmanager
-def _open_frame(path: str, frame: str) -> Iterator[Image.Image]:
+def open_frame(path: str, frame: str, or_only: bool = False) -> Iterator[Image.Image]:
+    """With `or_only`, a file of one frame stands for any frame."""
     with _open(path) as image:
         count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
-        image.seek(_frame_index(frame, count))
+        image.seek(0 if or_only and count == 1 else frame_index(frame, count))
         yield image
 
 
 def stored_size(path: str, frame: str) -> tuple[int, int]:
     """The width and height that `read_picture` will give, without decoding a pixel."""
-    with _reading(path):
+    with reading(path):
         if is_dicom(path):
             facts = read_header(path)
             return facts["width"], facts["height"]
-        with _open_frame(path, frame) as image:
+        with open_frame(path, frame) as image:
             if image.format != "TIFF":
                 return image.size
             tags = image.getexif()  # Pillow gives a TIFF's size as it is once turned
@@ -114,10 +126,10 @@ def stored_size(path: str, frame: str) -> tuple[int, int]:
 
 def read_orientation(path: str, frame: str) -> int:
     """Ask only when it matters: Pillow decodes a PNG to look for EXIF behind its pixels."""
-    with _reading(path):
+    with reading(path):
         if is_dicom(path):
             return 1
-        with _open_frame(path, frame) as image:
+        with open_frame(path, frame) as image:
             return _orientation(image)
 
 
@@ -133,7 +145,7 @@ def as_stored(picture: Image.Image, orientation: int) -> Image.Image:
     return upright(picture, {6: 8, 8: 6}.get(orientation, orientation))
 
 
-def _load(image: Image.Image) -> tuple[Image.Image, int]:
+def load_stored(image: Image.Image) -> tuple[Image.Image, int]:
     """The pixels as they are stored, and the EXIF orientation that turns them upright."""
     _refuse_huge(*image.size)
     orientation = _orientation(image)
@@ -142,34 +154,62 @@ def _load(image: Image.Image) -> tuple[Image.Image, int]:
     return as_stored(image, orientation) if image.format == "TIFF" else image, orientation
 
 
-def read_picture(path: str, frame: str = "") -> tuple[Image.Image, float, int]:
-    """The stored picture in Pillow's float mode, its value for white, and its orientation."""
-    with _reading(path):
+def open_picture(path: str, frame: str = "") -> Picture:
+    with reading(path):
         if is_dicom(path):
-            from lesionflow.images.dicom import displayed, frame_count, read_dataset
-
-            dataset = read_dataset(path)
-            _refuse_huge(dataset.Columns, dataset.Rows)
-            pixels = displayed(path, dataset, _frame_index(frame, frame_count(dataset)))
-            return Image.fromarray(pixels @ LUMA if pixels.ndim == 3 else pixels), 1, 1
-        with _open_frame(path, frame) as image:
-            is_tiff = image.format == "TIFF"
-            stored, orientation = _load(image)
+            return _dicom_picture(path, frame)
+        with open_frame(path, frame) as image:
+            if _has_deep_colour(image):
+                return _deep_colour_picture(path, image)
+            stored, orientation = load_stored(image)
+            if stored.mode == "L":
+                return Picture(stored.convert("F"), 255, orientation)
             if not stored.mode.startswith(("I", "F")):
-                shown = stored if stored.mode == "L" else stored.convert("RGB")
-                return shown.convert("F"), 255, orientation
+                shown = stored.convert("RGB")
+                return Picture(shown.convert("F"), 255, orientation, np.asarray(shown))
             pixels = np.asarray(stored, np.float32)
             if stored.mode == "F" or pixels.min() < 0 or pixels.max() > 65535:
                 raise BadImage("has floating-point or 32-bit pixels; save it with 8 or 16 bits")
-            if is_tiff and image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0:
+            photometric = image.getexif().get(ExifTags.Base.PhotometricInterpretation)
+            if image.format == "TIFF" and photometric == 0:
                 pixels = 65535 - pixels
-            return Image.fromarray(pixels), 65535, orientation
+            return Picture(Image.fromarray(pixels), 65535, orientation)
 
 
-def read_mask(path: str) -> tuple[Image.Image, int]:
-    """A mask in which only the background is 0, and its orientation. Alpha is ignored."""
-    with _reading(path), _open(path) as image:
-        stored, orientation = _load(image)
-        if stored.mode in ("1", "L", "F") or stored.mode.startswith("I"):
-            return Image.fromarray(np.asarray(stored) != 0), orientation
-        return stored.convert("RGB"), orientation
+def read_picture(path: str, frame: str = "") -> tuple[Image.Image, float, int]:
+    """The grey picture alone, with its value for white and its orientation."""
+    picture = open_picture(path, frame)
+    return picture.grey, picture.white, picture.orientation
+
+
+def _dicom_picture(path: str, frame: str) -> Picture:
+    from lesionflow.images.dicom import frame_count, pixel_aspect, read_dataset
+    from lesionflow.images.display import displayed
+
+    dataset = read_dataset(path)
+    _refuse_huge(dataset.Columns, dataset.Rows)
+    pixels = displayed(path, dataset, frame_index(frame, frame_count(dataset)))
+    grey, colours = (pixels @ LUMA, pixels) if pixels.ndim == 3 else (pixels, None)
+    return Picture(Image.fromarray(grey), 1, 1, colours, pixel_aspect(dataset))
+
+
+def _has_deep_colour(image: Image.Image) -> bool:
+    """Whether the file has several channels of 16 bits, of which Pillow would keep 8."""
+    if image.format == "TIFF":
+        return image.mode.startswith("RGB") and 16 in image.getexif()[ExifTags.Base.BitsPerSample]
+    return image.mode.startswith("RGB") and ";16B" in str(getattr(image, "tile", ""))
+
+
+def _deep_colour_picture(path: str, image: Image.Image) -> Picture:
+    import imagecodecs
+
+    _refuse_huge(*image.size)
+    data = Path(path).read_bytes()
+    if image.format == "TIFF":
+        pixels = imagecodecs.tiff_decode(data, index=image.tell())
+        if image.getexif().get(ExifTags.Base.PlanarConfiguration) == 2:
+            pixels = np.moveaxis(pixels, 0, -1)
+    else:
+        pixels = imagecodecs.png_decode(data)
+    colours = pixels[..., :3] if pixels.shape[-1] > 2 else pixels[..., [0, 0, 0]]
+    return Picture(Image.fromarray(np.rint(colours @ LUMA)), 65535, _orientation(image), colours)

@@ -20,9 +20,11 @@ Indexed = tuple[pd.DataFrame, HospitalSheets]
 
 def _hospital(model: Json, reading: Json) -> Hospital:
     try:
-        return Hospital.model_validate({"device_crops": model["device_crops"]} | reading)
+        hospital = Hospital.model_validate({"device_crops": model["device_crops"]} | reading)
     except ValidationError as error:
         raise UserError("--reading: " + "; ".join(map(explain, error.errors()))) from None
+    # With no cohorts to keep apart, one woman may be scored under several ids.
+    return hospital.model_copy(update={"trust_sheet": [*{*hospital.trust_sheet, "patient_id"}]})
 
 
 def _index(hospital: Hospital, table: SheetTable, sources: Sources, threads: int) -> Indexed:

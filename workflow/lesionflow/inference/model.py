@@ -1,5 +1,6 @@
 """An exported model. New images go through the same code as the study's own."""
 
+import json
 import tempfile
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from lesionflow.cache import read_rows
 from lesionflow.catalog import CASE, MODEL_FORMAT, probability_columns
 from lesionflow.cohorts.cases import CaseRules, build_cases
 from lesionflow.cohorts.exclusions import used
-from lesionflow.cohorts.grouping import with_default_view
 from lesionflow.cohorts.normalisation import write_normalised
+from lesionflow.config.hospital import KINDS
 from lesionflow.config.jobs import Geometry
 from lesionflow.errors import UserError, refuse
 from lesionflow.files import file_hash, read_json
@@ -47,7 +48,6 @@ class ExportedModel:
     ) -> pd.DataFrame:
         """A row per case of an index. A case that cannot be scored has a `note` and no scores."""
         rules = CaseRules(self.settings["views"], needs_lesion=self.geometry.margin is not None)
-        index = with_default_view(index, rules.views)  # decoding turns mammograms by their view
         with tempfile.TemporaryDirectory() as scratch:  # the pixels may not fit in memory
             images, _ = decode_as_drawn(index, self.geometry, threads, Path(scratch))
             images = build_cases(images, sheets, rules)
@@ -63,10 +63,13 @@ class ExportedModel:
             "Give --mask or --box, or a sheet with a `mask` or `box` column.",
         )
         if used(images).empty:
+            kinds = sorted(set(images["excluded"]).intersection(KINDS))
             refuse(
                 f"No case can be scored; the model needs {', '.join(self.settings['views'])}",
                 why_excluded(images),
-                "Give a sheet with the columns patient_id, view and image.",
+                f"To score such pictures anyway, add --reading '{json.dumps({'keep': kinds})}'."
+                if kinds
+                else "Give a sheet with the columns patient_id, view and image.",
             )
 
     def _notes(self, images: pd.DataFrame) -> pd.Series:

@@ -2,22 +2,28 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from PIL import Image
 
 from lesionflow.cache import WHITE, centre_crop
 from lesionflow.cohorts.exclusions import used
 from lesionflow.cohorts.summary import exclusion_list, read_parts
+from lesionflow.config.hospital import KINDS
 from lesionflow.config.jobs import Cataloguing
-from lesionflow.files import read_json, write_text
+from lesionflow.files import Json, read_json, write_text
 from lesionflow.images.decode import DecodedImages
+from lesionflow.images.pictures import BadImage, open_picture, upright
 from lesionflow.report.html import picture_url, render
 from lesionflow.report.layout import Table, records
 from lesionflow.report.tables import counts
+from lesionflow.schema.reasons import WORDING
 from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sheets.subtypes import NAMES, read_markers
 from lesionflow.sources import Sources
 
 SAMPLES_PER_GROUP, MOST_SAMPLES, MOST_PAIRS, MOST_LINES = 6, 240, 100, 500
+PREVIEW_SIZE = 300
 READINGS = {True: "positive or high", False: "negative or low", None: "undecided"}
 Card = tuple[list[str], str]
 
@@ -98,6 +104,36 @@ def _sample_cards(images: pd.DataFrame, pictures: DecodedImages, size: int) -> l
     ]
 
 
+def _preview_card(image: Json) -> Card:
+    """The file itself, whole and in colour: what is left out has no decoded copy."""
+    caption = f"{image['hospital']} {image['image']}"
+    try:
+        picture = open_picture(image["path"], image["frame"])
+    except BadImage as error:
+        return [], f"{caption} {error}"
+    pixels = np.asarray(picture.grey if picture.colours is None else picture.colours)
+    shown = Image.fromarray(np.rint(pixels * np.float32(255 / picture.white)).astype(np.uint8))
+    shown.thumbnail((PREVIEW_SIZE, PREVIEW_SIZE))
+    return [picture_url(np.asarray(upright(shown, picture.orientation)) / 255)], caption
+
+
+def _left_out_kinds(rows: pd.DataFrame) -> list[Json]:
+    """Each kind of picture that `keep` could let in, with a few from each hospital."""
+    left_out = rows[rows["excluded"].isin(KINDS)].sort_values(["hospital", "content_hash"])
+    return [
+        {
+            "code": kind,
+            "wording": WORDING[kind],
+            "count": len(images),
+            "cards": [
+                _preview_card(image)
+                for image in images.groupby("hospital").head(SAMPLES_PER_GROUP).to_dict("records")
+            ],
+        }
+        for kind, images in left_out.groupby("excluded")
+    ]
+
+
 def write_check_page(
     settings: Cataloguing,
     sources: Sources,
@@ -125,6 +161,7 @@ def write_check_page(
         tables=tables,
         pairs=_pair_cards(pairs, pictures, image_size),
         pair_count=len(pairs),
+        kinds=_left_out_kinds(table),
         samples=_sample_cards(used(table), pictures, image_size),
     )
     write_text(page, html)

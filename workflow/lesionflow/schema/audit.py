@@ -14,6 +14,7 @@ class Audit(TypedDict):
     exact_pairs: int
     near_pairs: int
     conflicting_pairs: int
+    ids_in_two_hospitals: int  # of which `shared_ids` says nothing
     uncropped_ultrasound: int
     split_by_image: bool
     split_from_sheet: bool

@@ -34,6 +34,7 @@ LISTED = Schema(
 _DESCRIBED = LISTED.plus(
     hospital=TEXT,
     box_format=TEXT,
+    mask_labels=LIST,
     bit_depth=WHOLE,
     width=WHOLE,
     height=WHOLE,
@@ -41,6 +42,7 @@ _DESCRIBED = LISTED.plus(
     exam_date=TEXT,
     content_hash=TEXT,
     mask_hash=TEXT,
+    keeps_colour=FLAG,  # whether `keep` lets it in even with a colour overlay
     included=FLAG,  # by the hospital's own criteria
     excluded=REASON,
     excluded_detail=TEXT,
@@ -50,7 +52,7 @@ _DESCRIBED = LISTED.plus(
 # <hospital>/images.parquet. A copy or a touch changes `file_state`, so it goes no further.
 INDEXED = _DESCRIBED.plus(file_state=TEXT)
 # decoded/<geometry>/images.parquet. `slot` is the row of the arrays beside it.
-DECODED = _DESCRIBED.plus(slot=Column(int, -1), picture_hash=TEXT, doubt=REASON)
+DECODED = _DESCRIBED.plus(slot=Column(int, -1), picture_hash=TEXT, doubt=REASON, has_overlay=FLAG)
 # Grouped into cases. `person` names a patient across hospitals, and `split` is the sheet's wish.
 CASES = DECODED.plus(raw_label=TEXT, label=TEXT, split=TEXT, person=TEXT)
 # `claimed_by` is an external cohort; empty for development.

@@ -23,11 +23,22 @@ class Reason(StrEnum):
     NO_IMAGE = auto()
     NO_PATIENT = auto()
     CRITERIA_UNMET = auto()
-    # A hospital's `keep` lists these four by their codes.
+    STRAY_MASK = auto()
+    # A hospital's `keep` lists these kinds of picture by their codes.
+    SECONDARY_CAPTURE = auto()
     DOPPLER = auto()
+    COLOUR = auto()
+    ELASTOGRAPHY = auto()
+    RENDERING_3D = auto()
+    M_MODE = auto()
     FOR_PROCESSING = auto()
     TOMOSYNTHESIS = auto()
+    SYNTHETIC_2D = auto()
+    CONTRAST = auto()
     SPOT_OR_MAGNIFIED = auto()
+    ROLLED_OR_TANGENTIAL = auto()
+    BIOPSY = auto()
+    SPECIMEN = auto()
     # It makes no case of the study.
     NO_LABEL = auto()
     NOT_A_CLASS = auto()
@@ -49,6 +60,7 @@ class Reason(StrEnum):
     BAD_PICTURE = auto()
     BAD_LESION = auto()
     BAD_SIDE = auto()
+    CONTRADICTED = auto()
     # Doubts.
     DIM = auto()
     TURNED = auto()
@@ -63,10 +75,21 @@ WORDING: dict[str, str] = {
     Reason.NO_IMAGE: "no image named",
     Reason.NO_PATIENT: "no patient id",
     Reason.CRITERIA_UNMET: "inclusion criteria not met",
+    Reason.STRAY_MASK: "file named like a mask is no image's mask",
+    Reason.SECONDARY_CAPTURE: "scanned page or screen capture",
     Reason.DOPPLER: "Doppler image",
+    Reason.COLOUR: "Doppler or elastography colour in the picture",
+    Reason.ELASTOGRAPHY: "elastography",
+    Reason.RENDERING_3D: "3-D rendering or volume",
+    Reason.M_MODE: "M-mode image",
     Reason.FOR_PROCESSING: "FOR PROCESSING image",
     Reason.TOMOSYNTHESIS: "tomosynthesis",
     Reason.SPOT_OR_MAGNIFIED: "spot or magnified view",
+    Reason.SYNTHETIC_2D: "synthetic 2-D mammogram",
+    Reason.CONTRAST: "contrast-enhanced image",
+    Reason.ROLLED_OR_TANGENTIAL: "rolled or tangential view",
+    Reason.BIOPSY: "biopsy view",
+    Reason.SPECIMEN: "specimen radiograph",
     Reason.NO_LABEL: "no label",
     Reason.NOT_A_CLASS: "label not among the classes",
     Reason.STRADDLES_CUTOFF: "range straddles the cut-off",
@@ -85,6 +108,7 @@ WORDING: dict[str, str] = {
     **dict.fromkeys(
         [Reason.BAD_PICTURE, Reason.BAD_LESION, Reason.BAD_SIDE], "image missing or unusable"
     ),
+    Reason.CONTRADICTED: "sheet contradicts the image's header",
     Reason.DIM: "a 16-bit file that uses at most 14 bits; see `bit_depth`",
     Reason.TURNED: "turned by EXIF, with its mask or box read in the unturned pixels",
 }
