@@ -49,6 +49,7 @@ SAVED = {
     "see-through": lambda: save(painted((*RED, 90), (*BLACK, 0)), "m.png"),
     "grey and alpha": lambda: save(painted((255, 255), (255, 0)), "m.png"),
     "palette": lambda: paletted(painted(1, 0)),
+    "cut from the picture": lambda: save(picture(0) * LESION, "m.png"),
     "viridis": lambda: save(colormaps["viridis"](LESION * 1.0, bytes=True), "m.png"),
     "jpeg": lambda: save(painted(255, 0), "m.jpg", quality=50),
     "jpeg on white": lambda: save(painted(0, 255), "m.jpg"),
@@ -114,6 +115,11 @@ def test_a_lesion_may_take_up_most_of_the_border_but_a_frame_is_no_background():
     assert box(save((Y < 50) * np.uint8(255), "m.png")) == (0, 0, 96, 50)
     with pytest.raises(BadImage, match="no clear background"):
         box(save(np.pad(painted(255, 0)[1:-1, 1:-1], 1, constant_values=255), "m.png"))
+
+
+def test_a_picture_given_as_its_own_mask_is_refused():
+    with pytest.raises(BadImage, match="no clear background"):
+        box(save(picture(0), "m.png"))
 
 
 def test_a_box_a_little_over_the_edge_is_clipped():

@@ -38,7 +38,7 @@ def has_overlay(colours: np.ndarray, white: float) -> bool:
     tissue = shown & middle & (spread < STRONGEST_TINT)
     strength = _spread(colours - _tint(colours, tissue)) if tissue.any() else spread
     strength *= coloured & shown
-    return _patch_area(strength, _has_flow_hue(colours), middle) >= LEAST_SHARE * coloured.size
+    return _patch_area(strength, _has_flow_hue(colours), middle) >= LEAST_SHARE * int(spread.size)
 
 
 def _middle(height: int, width: int) -> np.ndarray:
@@ -65,7 +65,8 @@ def _tint(colours: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     most = LEAST_COLOUR / 2 + 2 * saturation * brightness
     usual *= (most / np.maximum(_spread(usual), most))[:, None]
     every = np.arange(steps.max() + 1)
-    return np.stack([np.interp(every, present, channel) for channel in usual.T], axis=-1)[steps]
+    curve = np.stack([np.interp(every, present, channel) for channel in usual.T], axis=-1)
+    return np.asarray(curve[steps])
 
 
 def _has_flow_hue(colours: np.ndarray) -> np.ndarray:

@@ -85,7 +85,7 @@ def _modality_values(stored: np.ndarray, dataset: Dataset) -> np.ndarray:
         table = _entries(item.LUTDescriptor, item.LUTData, dataset)
         return _look_up(stored, table, item.LUTDescriptor[1], dataset.PixelRepresentation)
     slope, intercept = dataset.get("RescaleSlope") or 1, dataset.get("RescaleIntercept") or 0
-    return stored * float(slope) + float(intercept)
+    return np.asarray(stored * float(slope) + float(intercept))
 
 
 def _grey_levels(stored: np.ndarray, dataset: Dataset) -> np.ndarray:

@@ -15,7 +15,7 @@ from lesionflow.config.target import SUBTYPE, Markers
 from lesionflow.errors import UserError
 from lesionflow.files import write_parquet
 from lesionflow.images.admission import admit_kinds
-from lesionflow.images.agreement import telling_ids, with_contradictions, with_split_patients
+from lesionflow.images.contradictions import telling_ids, with_contradictions, with_split_patients
 from lesionflow.images.inspection import Probe, files_of, inspect_files
 from lesionflow.images.listing import (
     exported_images,

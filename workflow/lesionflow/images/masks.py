@@ -22,7 +22,8 @@ from lesionflow.images.pictures import (
 OPAQUE = 0xFF000000
 BLANKS = (0, OPAQUE)  # black or clear
 NEIGHBOURS = np.ones((3, 3))
-WHOLE_FRAME = 0.9
+WHOLE_FRAME = 0.9  # of the width and the height
+PREVAILING = 0.15  # of a lesion's pixels
 BORDER_SHARE = 2 / 3  # that any background but black must have
 MOST_CRISP_VALUES, LARGEST_LABEL_NUMBER = 8, 32
 # In a soft or noisy mask, as shares of its contrast:
@@ -150,6 +151,17 @@ def _chosen(mask: Mask, labels: np.ndarray, wanted: Sequence[str], tolerance: fl
     return np.asarray(chosen)
 
 
+def _is_cut_out(strength: np.ndarray) -> bool:
+    """Whether the lesion's own pixels stand for its mask: no level prevails, nor fades outwards."""
+    from scipy import ndimage
+
+    marked = strength > 0
+    inner, rim = strength[marked], strength[marked & ~ndimage.binary_erosion(marked)]
+    _, counts = np.unique(inner, return_counts=True)
+    is_texture = len(counts) > LARGEST_LABEL_NUMBER and counts.max() < PREVAILING * inner.size
+    return bool(is_texture and np.median(rim) > np.median(inner) / 2)
+
+
 def _lesion(mask: Mask, codes: np.ndarray, background: float, wanted: Sequence[str]) -> np.ndarray:
     marked = codes != background
     values = np.unique(codes[marked])
@@ -162,6 +174,8 @@ def _lesion(mask: Mask, codes: np.ndarray, background: float, wanted: Sequence[s
     strength = _distance(channels, mask.channels(np.array([background])))
     is_label_map = values.dtype.kind != "f" and strength.max() <= LARGEST_LABEL_NUMBER
     is_soft = (mask.is_lossy or len(values) > MOST_CRISP_VALUES) and not is_label_map
+    if is_soft and not wanted and _is_cut_out(strength):
+        return np.asarray(marked)
     tolerance = NOISE * strength.max() if is_soft else 0
     certain = _label_pixels(strength, is_soft)
     labels = _labels(mask, codes[certain], tolerance)
