@@ -8,16 +8,12 @@ sys.path.insert(0, str(Path(workflow.snakefile).parent / "workflow"))
 
 from lesionflow.pipeline import opening
 
+# Snakemake's own reading would make 010 the number 8. A --configfile replaces the default.
 if workflow.is_main_process:
-    DEFAULT_CONFIG = Path(workflow.basedir, "config/config.yaml")
-    for path in workflow.overwrite_configfiles or [DEFAULT_CONFIG]:
-        opening.check_yaml(path)
-
-    # Snakemake would merge a --configfile into this one; it should replace it.
-    if not workflow.overwrite_configfiles:
-
-        configfile: DEFAULT_CONFIG
-
+    config = opening.open_config(
+        workflow.overwrite_configfiles or [Path(workflow.basedir, "config/config.yaml")],
+        workflow.config_settings.config,
+    )
 
 plan = opening.open_plan(config, workflow.is_main_process)
 

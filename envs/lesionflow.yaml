@@ -151,5 +151,6 @@ dependencies:
       - wcwidth==0.9.7
       - werkzeug==3.1.9
       - wrapt==2.5.2
+      - xlrd==2.0.2
       - yarl==1.25.1
       - yte==1.9.4

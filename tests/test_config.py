@@ -8,7 +8,7 @@ import yaml
 from epochs import settings_of
 from lesionflow.config.root import load, schema_keys
 from lesionflow.errors import UserError
-from lesionflow.pipeline.opening import check_yaml, open_plan
+from lesionflow.pipeline.opening import open_config, open_plan
 from lesionflow.training.loop import first_kept_epoch
 from support import BIN, ROOT, config_for, hospital, picture, run, snakemake, write_dicom
 
@@ -47,13 +47,12 @@ def message(config):
             {"target": {"column": "grade", "classes": [1, 2]}},
             "north.csv lacks columns:\n  - 'grade'",
         ),
-        ({"target": {"column": "diagnosis", "classes": [False, True]}}, "put the word in quotes"),
         ({"target": {"column": "diagnosis", "classes": ["benign", "malign"]}}, "'malignant' (3)"),
         ({"split": {"validation": 0.02}}, "validation has no case of 'benign'"),
         ({"split": {"like": "other"}}, "there is no study 'other'"),
         ({"split": {"frozen": "absent.parquet"}}, "absent.parquet cannot be read"),
         ({"subgroups": ["age"]}, "No sheet has the column 'age'"),
-        ({"crop": "lesion"}, "no lesion mask or box"),
+        ({"crop": "lesion"}, "north.csv gives no lesion mask or box"),
         (
             {"target": {"column": "til", "classes": ["high", "low"], "cutoff": 10}},
             "low class first",
@@ -91,7 +90,7 @@ def test_a_weights_folder_without_the_weights_is_an_error(config):
 def test_a_repeated_key_is_an_error():
     Path("twice.yaml").write_text("studies:\n  a: {}\n  a: {}\n")
     with pytest.raises(SystemExit, match="line 3: `a`"):
-        check_yaml("twice.yaml")
+        open_config([Path("twice.yaml")], {})
 
 
 def test_snakemake_shows_the_message_alone_and_starts_no_job(config, tmp_path):
@@ -188,7 +187,7 @@ def test_an_export_is_checked_as_far_as_its_sheet_allows(config):
 def test_broken_yaml_names_its_line():
     Path("tabs.yaml").write_text("studies:\n\ta: 1\n")
     with pytest.raises(SystemExit, match="line 2"):
-        check_yaml("tabs.yaml")
+        open_config([Path("tabs.yaml")], {})
 
 
 def test_a_misspelt_mapping_and_a_covariate_that_one_hospital_lacks_are_errors(config):
@@ -211,6 +210,4 @@ def test_criteria_on_dicom_headers_pass_the_check_but_missing_files_do_not():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/**/*.yaml")), ids=lambda path: path.name)
 def test_the_demo_and_the_examples_fit_the_schema(path):
-    check_yaml(path)
-    raw = yaml.safe_load(path.read_text())
-    assert list(load(raw).studies) == list(raw["studies"])
+    assert load(open_config([path], {})) == load(yaml.safe_load(path.read_text()))

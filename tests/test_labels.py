@@ -106,3 +106,9 @@ def test_a_bare_her2_plus_needs_its_meaning():
 def test_fractions_and_allred_scores_are_refused(markers):
     with pytest.raises(UserError, match=r"markers\.unit"):
         subtype(*markers)
+
+
+def test_a_comma_before_three_digits_needs_a_unit():
+    with pytest.raises(UserError, match=r"thousands or decimals:\n  - row 2: '2,000'"):
+        labels(["2,000", "30"])
+    assert labels(["2,000", "12,500"], unit="percent") == ["low", "high"]

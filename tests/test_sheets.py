@@ -141,3 +141,47 @@ def test_decimal_commas():
 
 def test_written_text_cannot_run_as_a_formula():
     assert csv_text(pd.DataFrame({"id": ["=1+1", "a"], "x": [-1, 2]})) == "id,x\n'=1+1,-1\na,2\n"
+
+
+@pytest.mark.parametrize("text", ["2,000", "-12,000", "2,000%"])
+def test_thousands_are_not_read_as_decimals(text):
+    with pytest.raises(UserError, match="thousands or decimals"):
+        read_number(text)
+    assert plain("2,000") != plain("2") == plain("2,0")
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        (["1001.0", "1002,00", "1003", "A1.0"], ["1001", "1002", "1003", "A1.0"]),
+        (["1.23456789012E+11", "1.001e+03"], ["123456789012", "1001"]),
+        (["12.0", "12.1", "12.10"], ["12.0", "12.1", "12.10"]),
+        (["1,000", "007.0", "3E5", "12e45"], ["1,000", "007.0", "3E5", "12e45"]),
+    ],
+)
+def test_ids_are_repaired_only_where_that_is_certain(typed, expected):
+    text = "patient_id;grade\n" + "".join(f"{each};1\n" for each in typed)
+    table = read(text, ["patient_id", "image"], columns={"image": "{patient_id}.png"})
+    assert table["patient_id"].tolist() == expected
+    assert table["image"].tolist() == [f"{each}.png" for each in expected]
+
+
+@pytest.mark.parametrize("typed", ["1.2345E+11", "1,23E+11", "1E+11", "12345678901234568.0"])
+def test_rounded_ids_are_refused(typed):
+    with pytest.raises(UserError, match=r"rounded.*\n  - row 3"):
+        read(f"patient_id;grade\n1;1\n{typed};1\n")
+
+
+def test_a_header_may_hold_braces():
+    columns = {"patient_id": "ID {new}", "image": "scans/{ID {new}}.png", "size": "size {MM}"}
+    names = ["patient_id", "image", "size", "Grade {1-3}"]
+    table = read("ID {new},Size {mm},Grade {1-3}\na,12,3\n", names, columns=columns)
+    assert table[names].values.tolist() == [["a", "scans/a.png", "12", "3"]]
+
+
+def test_a_long_sheet_keeps_its_row_numbers():
+    text = "patient_id,grade\n" + "".join(f"p{row},x\n" for row in range(2, 25_000))
+    table = read(text)
+    assert (table["patient_id"] == "p" + table["row"].astype(str)).sum() == 24_998
+    with pytest.raises(UserError, match="row 25000: this is not utf-8"):
+        read(text.encode() + "José,x".encode("cp1252"))

@@ -3,15 +3,25 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+MOST_EXAMPLES = 5
+
 
 class UserError(Exception):
     """Its message names the place, the cause and the remedy."""
 
 
-def refuse(heading: str, problems: Iterable[str], remedy: str) -> None:
-    """Raise one error that lists every problem, if there is any."""
-    lines = [f"  - {problem}" for problem in dict.fromkeys(problems)]
-    if lines:
+def examples(problems: Iterable[str], most: int | None = MOST_EXAMPLES) -> list[str]:
+    """The first few, and a count of the rest."""
+    distinct = list(dict.fromkeys(problems))
+    shown = distinct[:most]
+    return shown if shown == distinct else [*shown, f"and {len(distinct) - len(shown)} more"]
+
+
+def refuse(
+    heading: str, problems: Iterable[str], remedy: str, most: int | None = MOST_EXAMPLES
+) -> None:
+    """Raise one error if there is any problem. Where each needs its own fix, `most` is None."""
+    if lines := [f"  - {problem}" for problem in examples(problems, most)]:
         raise UserError("\n".join([f"{heading}:", *lines, remedy]))
 
 
@@ -26,7 +36,7 @@ class Problems:
         try:
             yield
         except UserError as error:
-            self.messages.append(f"{prefix}{error}")
+            self.messages += [prefix + message for message in str(error).split("\n\n")]
 
     def raise_any(self) -> None:
         if self.messages:

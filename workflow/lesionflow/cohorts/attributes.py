@@ -4,7 +4,7 @@ import pandas as pd
 
 from lesionflow.catalog import CASE
 from lesionflow.config.jobs import Cataloguing
-from lesionflow.errors import UserError, refuse
+from lesionflow.errors import Problems, refuse
 from lesionflow.sheets.hospital import HospitalSheets, open_sheets
 from lesionflow.sheets.text import one_spelling, read_number
 from lesionflow.sheets.variables import as_numbers
@@ -23,12 +23,16 @@ def _all_levels(values: pd.Series) -> str:
 
 
 def require_columns(sheets: list[HospitalSheets], columns: list[str]) -> None:
-    for column in columns:
-        if not any(sheet.provides(column) for sheet in sheets):
-            raise UserError(
-                f"No sheet has the column {column!r}. Correct it under `subgroups` or "
-                "`covariates`, or map it under the hospital's `columns`."
-            )
+    refuse(
+        "The study names columns that do not exist",
+        [
+            f"No sheet has the column {column!r}"
+            for column in columns
+            if not any(sheet.provides(column) for sheet in sheets)
+        ],
+        "Correct them under `subgroups` or `covariates`, or map them under a hospital's `columns`.",
+        most=None,
+    )
 
 
 def attributes(images: pd.DataFrame, settings: Cataloguing, sources: Sources) -> pd.DataFrame:
@@ -49,23 +53,27 @@ def attributes(images: pd.DataFrame, settings: Cataloguing, sources: Sources) ->
         table[ATTRIBUTE + column] = one_spelling(
             pd.concat(found).reindex(images.index, fill_value="")
         )
-    filled = (
-        (table[[ATTRIBUTE + column for column in settings.covariates]] != "")
-        .groupby(table["hospital"])
-        .any()
-    )
+    problems = Problems()
+    with problems.gather():
+        _require_covariates(table, settings.covariates)
+    cases = table.groupby(CASE, sort=False)
+    merged, varies = cases.first(), (cases.nunique() > 1).any()
+    for column in settings.columns:
+        name, is_cut = ATTRIBUTE + column, column in settings.numeric_columns
+        with problems.gather():
+            if varies[name]:
+                is_numeric = as_numbers(table[name], column, is_cut) is not None
+                merged[name] = cases[name].agg(_mean if is_numeric else _all_levels)
+            as_numbers(merged[name], column, is_cut)  # stray text should stop it before training
+    problems.raise_any()
+    return merged.reset_index()
+
+
+def _require_covariates(table: pd.DataFrame, covariates: list[str]) -> None:
+    filled = (table[[ATTRIBUTE + c for c in covariates]] != "").groupby(table["hospital"]).any()
     refuse(
         "A covariate is absent or empty in a whole hospital, where its baseline would be a guess",
         [f"`{c.removeprefix(ATTRIBUTE)}` in {h}" for c in filled for h in filled.index[~filled[c]]],
         "Map it under that hospital's `columns`, or remove it from `covariates`.",
+        most=None,
     )
-    cases = table.groupby(CASE, sort=False)
-    merged, cut = cases.first(), [ATTRIBUTE + column for column in settings.numeric_columns]
-    for column in merged.columns[(cases.nunique() > 1).any()]:
-        is_numeric = (
-            as_numbers(table[column], column.removeprefix(ATTRIBUTE), column in cut) is not None
-        )
-        merged[column] = cases[column].agg(_mean if is_numeric else _all_levels)
-    for column in settings.columns:  # stray text should stop the run before training
-        as_numbers(merged[ATTRIBUTE + column], column, required=column in settings.numeric_columns)
-    return merged.reset_index()

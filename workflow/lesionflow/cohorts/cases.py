@@ -11,7 +11,7 @@ from lesionflow.cohorts.grouping import keep_complete_cases, pick_exams, place_i
 from lesionflow.cohorts.labels import label_rows
 from lesionflow.config.jobs import Eligibility
 from lesionflow.config.target import Markers, Target
-from lesionflow.errors import Problems, refuse
+from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.images.lesions import is_drawn
 from lesionflow.schema.columns import CASES
 from lesionflow.schema.reasons import Reason, exclude
@@ -38,6 +38,7 @@ class CaseRules:
 
 def build_cases(images: pd.DataFrame, sheets: HospitalSheets, rules: CaseRules) -> pd.DataFrame:
     """Give each row of an index, decoded or not, its case and label, or the reason it has none."""
+    sheets.require_joins(images)
     images, stated = _apply_row_rules(images, sheets, rules)
     problems = Problems()
     with problems.gather():
@@ -78,6 +79,11 @@ def _apply_row_rules(
         unlabelled = (labels["excluded"] != "") & (placed["row"] > 0)
         placed = exclude(placed, unlabelled, labels["excluded"], labels["excluded_detail"])
     if rules.needs_lesion:
+        if rules.target and not is_drawn(placed).any():
+            raise UserError(
+                f"{sheets.name} gives no lesion mask or box, which `crop: lesion` needs. "
+                "Map its `mask` or `box` under `columns`, or set `crop: none`."
+            )
         placed = exclude(placed, (placed["problem"] == "") & ~is_drawn(placed), Reason.NO_LESION)
     return placed, stated
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from lesionflow.catalog import CASE
 from lesionflow.cohorts.cases import CaseRules, build_cases
-from lesionflow.cohorts.exclusions import require_classes, used
+from lesionflow.cohorts.exclusions import require_cases, require_classes, used
 from lesionflow.config.jobs import Eligibility
 from lesionflow.errors import UserError
 from lesionflow.schema.columns import CLAIMED, ROWS
@@ -23,6 +23,7 @@ def claim_cases(
     """One hospital's cases. A named device claims its patients first, then the whole hospital."""
     images = build_cases(images, sheets, CaseRules.of(settings))
     hospital = images["hospital"].iloc[0]
+    require_cases(images, hospital)
     entries = [entry for entry in settings.external if entry.hospital == hospital]
     whole = [entry.name for entry in entries if entry.device is None]
     claims = pd.Series(

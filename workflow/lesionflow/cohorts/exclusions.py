@@ -1,15 +1,39 @@
 """A row is used until it is given a reason; these count and act on the reasons."""
 
+import re
+from collections import defaultdict
+
 import pandas as pd
 
 from lesionflow.catalog import CASE
 from lesionflow.config.hospital import Hospital
-from lesionflow.errors import refuse
-from lesionflow.schema.reasons import exclude, in_words
+from lesionflow.errors import examples, refuse
+from lesionflow.schema.reasons import Reason, exclude, in_words
+
+MOST_FAULT_LINES = 30
+REMEDIES: dict[str, str] = {
+    Reason.NO_LESION: "Give these images a `mask` or `box`, or set `crop: none`.",
+    Reason.NO_LABEL: "Check `target.column`, and `columns` and `missing` of the hospital.",
+    Reason.NOT_A_CLASS: "List the sheet's labels under `target.classes`.",
+    Reason.CRITERIA_UNMET: "Check `where`.",
+    Reason.VIEW_UNKNOWN: "Map the sheet's `view` under `columns`.",
+    Reason.OTHER_VIEW: "Check the study's `views`, or say what the sheet's views mean, "
+    "as in `words: {view: {sagittal: US}}`.",
+    Reason.CASE_INCOMPLETE: "A case needs each of the study's `views`.",
+}
 
 
 def used(images: pd.DataFrame) -> pd.DataFrame:
     return images[images["excluded"] == ""]
+
+
+def _examples_of_each_fault(bad: pd.DataFrame, has_rows: bool) -> list[str]:
+    """A thousand missing files must not hide one that is damaged."""
+    by_fault = defaultdict(list)
+    for r in bad.itertuples():
+        fault = re.sub(r"\S*[\d/.]\S*", "", r.problem_detail.replace(r.path, ""))
+        by_fault[fault].append(f"row {r.row}: " * bool(r.row and has_rows) + r.problem_detail)
+    return [line for lines in by_fault.values() for line in examples(lines)]
 
 
 def handle_bad_images(images: pd.DataFrame, hospital: Hospital, sheet: str) -> pd.DataFrame:
@@ -17,12 +41,10 @@ def handle_bad_images(images: pd.DataFrame, hospital: Hospital, sheet: str) -> p
         bad = used(images).query("problem != ''")
         refuse(
             f"{sheet} has {len(bad)} images that cannot be used",
-            [
-                f"row {r.row}: " * bool(r.row and hospital.sheet) + r.problem_detail
-                for r in bad.itertuples()
-            ],
+            _examples_of_each_fault(bad, bool(hospital.sheet)),
             "Correct them (paths in a sheet are relative to the sheet), or set "
             "`bad_images: exclude` for this hospital to leave them out and list them.",
+            most=MOST_FAULT_LINES,
         )
     return exclude(images, images["problem"] != "", images["problem"], images["problem_detail"])
 
@@ -39,16 +61,35 @@ def exclusion_counts(images: pd.DataFrame) -> list[str]:
     return [line.removesuffix(": ") for line in lines]
 
 
+def _remedies(left_out: pd.DataFrame) -> list[str]:
+    reasons = left_out["excluded"].value_counts().index
+    return [REMEDIES[reason] for reason in reasons if reason in REMEDIES]
+
+
+def require_cases(images: pd.DataFrame, hospital: str) -> None:
+    """Stop when a whole hospital is left out, and show where its rows went."""
+    if used(images).empty:
+        remedy = "\n".join(_remedies(images)) or "Correct this, or take it out of the study."
+        refuse(f"{hospital} has no usable case", exclusion_counts(images), remedy, most=None)
+
+
 def require_classes(images: pd.DataFrame, cohorts: list[str], classes: list[str]) -> None:
     """Stop when a cohort lacks a class, and show where the rows went."""
     present = set(map(tuple, used(images)[["cohort", "label"]].drop_duplicates().values))
-    lacking = [
-        f"{c} has no case of {k!r}" for c in cohorts for k in classes if (c, k) not in present
-    ]
     counts = used(images).drop_duplicates(CASE)["label"].value_counts().to_dict()
-    remedy = "Check `target`, `where` and `split`, or add cases."
+    lost = images[images["label"].isin(set(classes) - set(counts))]
+    causes = {
+        name: ", as its rows were left out: " + "; ".join(in_words(rows["excluded"]).unique())
+        for name, rows in lost.groupby("label")
+    }
+    remedies = _remedies(lost) or ["Check `target`, `where` and `split`, or add cases."]
     refuse(
         "A cohort lacks a class",
-        lacking,
-        "\n".join([f"Usable cases: {counts}", *exclusion_counts(images), remedy]),
+        [
+            f"{cohort} has no case of {name!r}{causes.get(name, '')}"
+            for cohort in cohorts
+            for name in classes
+            if (cohort, name) not in present
+        ],
+        "\n".join([f"Usable cases: {counts}", *exclusion_counts(images), *remedies]),
     )

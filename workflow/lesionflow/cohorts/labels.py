@@ -3,11 +3,13 @@
 import pandas as pd
 
 from lesionflow.cohorts.exclusions import used
+from lesionflow.config.recipes import SUBTYPES
 from lesionflow.config.target import SUBTYPE, Markers, Target
 from lesionflow.errors import UserError
 from lesionflow.schema.reasons import Reason, mark
 from lesionflow.sheets.hospital import HospitalSheets
 from lesionflow.sheets.percentages import Span, read_span, refuse_fractions
+from lesionflow.sheets.subtypes import first_alternative
 from lesionflow.sheets.text import plain, read_number
 
 LABELS = ["raw_label", "label", "excluded", "excluded_detail"]
@@ -30,16 +32,20 @@ def label_rows(
     rows = used(images)
     undecided = pd.Series("", rows.index, str)
     if target.column == SUBTYPE and sheets.derives_subtype:
-        raw, undecided = sheets.subtypes(rows, markers)
+        lookup = class_lookup(target)
+        classes = {name: lookup.get(plain(name)) for name in SUBTYPES}
+        raw, undecided = sheets.subtypes(rows, markers, classes)
+        values = first_alternative(raw)
     else:
         in_folders = not sheets.hospital.sheet and not sheets.provides(target.column)
-        raw = sheets.column(rows, "folder" if in_folders else target.column, markers)
+        raw = values = sheets.column(rows, "folder" if in_folders else target.column, markers)
     try:
-        labels = read_labels(pd.DataFrame({target.column: raw, "row": rows["row"]}), target)
+        labels = read_labels(pd.DataFrame({target.column: values, "row": rows["row"]}), target)
     except UserError as error:
         raise UserError(f"{sheets.name}: {error}") from None
+    undecided = undecided.mask((values != raw) & (labels["label"] == ""), raw)
     labels = mark(labels, "excluded", undecided != "", Reason.SUBTYPE_UNDECIDED, undecided)
-    return labels.reindex(images.index, fill_value="")
+    return labels.assign(raw_label=raw).reindex(images.index, fill_value="")
 
 
 def read_labels(table: pd.DataFrame, target: Target) -> pd.DataFrame:

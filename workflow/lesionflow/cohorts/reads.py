@@ -12,6 +12,7 @@ from lesionflow.config.evaluation import Readers
 from lesionflow.config.target import Target
 from lesionflow.errors import UserError, refuse
 from lesionflow.sheets.calls import call_rows
+from lesionflow.sheets.ids import require_match
 from lesionflow.sheets.text import plain
 from lesionflow.sheets.variables import as_numbers
 from lesionflow.sources import Sources
@@ -31,6 +32,8 @@ def match_reads(settings: Readers, sources: Sources, target: Target, cases: pd.D
     """`cases` are those on which readers may be compared, with their `side`."""
     rows, keys = call_rows(settings, sources)
     cases = cases[cases["hospital"] == settings.hospital]
+    scored = f"the test and external cases of {settings.hospital}"
+    require_match(rows["patient_id"], settings.sheet, cases["patient_id"], scored)
     has_own_ids = (cases["case_id"] != name_cases(cases.assign(case_id=""))).any()
     usable = {"patient_id": True, "side": cases["side"].any(), "case_id": has_own_ids}
     keys = [key for key in keys if usable[key]]

@@ -14,6 +14,7 @@ from lesionflow.config.study import Split
 from lesionflow.errors import UserError, refuse
 from lesionflow.schema.reasons import Reason, exclude
 from lesionflow.sheets.calls import call_rows
+from lesionflow.sheets.ids import repaired, require_match
 from lesionflow.sheets.text import plain
 from lesionflow.sources import Sources
 
@@ -78,6 +79,9 @@ def _fixed_cohorts(
                 f"`split.frozen`: {settings.split.frozen} cannot be read. "
                 "It must be a copy of a study's cohorts.parquet."
             ) from error
+        frozen["patient_id"] = frozen.groupby("hospital")["patient_id"].transform(repaired)
+        then, now = (t["hospital"] + "/" + t["patient_id"] for t in (frozen, images))
+        require_match(then, settings.split.frozen, now, "the development hospitals")
         return _cohorts_of(images, frozen)
     if settings.fold:
         return pd.Series(np.nan, images.index, str)

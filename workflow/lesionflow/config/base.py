@@ -8,10 +8,17 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 Item = TypeVar("Item", bound=Hashable)
+SUBTYPE = "subtype"
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
 
 
 def plain_header(header: str) -> str:
@@ -19,10 +26,13 @@ def plain_header(header: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", header).casefold())
 
 
-def _as_text(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("YAML reads yes, no, true and false as switches; put the word in quotes")
-    return str(value) if isinstance(value, int | float) else value
+def column_name(name: str) -> str:
+    """The subtype may be derived, not read, so it has one spelling."""
+    return SUBTYPE if plain_header(name) == SUBTYPE else name
+
+
+def as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _as_list(value: Any) -> Any:
@@ -41,9 +51,10 @@ def _as_name(name: str) -> str:
     return name
 
 
-Text = Annotated[str, BeforeValidator(_as_text)]
+Text = Annotated[str, BeforeValidator(as_text)]
+ColumnName = Annotated[Text, AfterValidator(column_name)]
 Name = Annotated[Text, AfterValidator(_as_name)]
 Several = Annotated[list[Item], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Share = Annotated[float, Field(ge=0, le=1)]
 View = Literal["MLO", "CC", "US"]
-Criteria = dict[Text, Several[Text]]
+Criteria = dict[ColumnName, Several[Text]]

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from lesionflow.config.base import Name, Settings, Several, Text
+from lesionflow.config.base import ColumnName, Name, Settings, Several, Text
 from lesionflow.config.sheet import JoinedSheet
 from lesionflow.metrics import DEFAULT_THRESHOLD
 
@@ -18,13 +18,13 @@ class Evaluation(Settings):
 
 
 class Subgroup(Settings):
-    column: Text
+    column: ColumnName
     cuts: Several[float] = []
 
     @model_validator(mode="before")
     @classmethod
     def _from_name(cls, given: Any) -> Any:
-        return {"column": given} if isinstance(given, str) else given
+        return {"column": given} if isinstance(given, str | int | float) else given
 
 
 class Readers(JoinedSheet):

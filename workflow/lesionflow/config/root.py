@@ -1,5 +1,6 @@
 """The whole config, and the plain messages for a wrong one."""
 
+from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any, Literal, Self
 
@@ -18,7 +19,7 @@ SYNTHETIC = "results/synthetic"
 
 class Compute(Settings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    gpus: Literal[0, 1] = 1
+    gpus: int = Field(default=1, ge=0, le=1)
     cpu_fallback: bool = False
 
 
@@ -42,7 +43,7 @@ class Config(Settings):
 
         def completed(study: Any) -> Any:
             try:
-                model = studies[study["split"]["like"]]
+                model = studies[str(study["split"]["like"])]
                 return {k: model[k] for k in ("development", "external") if k in model} | study
             except (KeyError, TypeError):
                 return study
@@ -60,25 +61,31 @@ class Config(Settings):
 
     @model_validator(mode="after")
     def _references_resolve(self) -> Self:
+        if problems := list(self._broken_references()):
+            raise ValueError("\n".join(problems))
+        for name, study in self.studies.items():
+            siblings(name, study)
+        return self
+
+    def _broken_references(self) -> Iterator[str]:
         for name in self.hospitals:
             if name in RESERVED_NAMES:
-                raise ValueError(f"hospitals.{name}: this name is reserved; choose another")
+                yield f"hospitals.{name}: this name is reserved; choose another"
         for name, study in self.studies.items():
-            _require(f"studies.{name}", "hospital", study.hospitals, self.hospitals)
+            yield from _unknown(f"studies.{name}", "hospital", study.hospitals, self.hospitals)
             others = {key: value for key, value in self.studies.items() if key != name}
-            _require(f"studies.{name}.compare_with", "study", study.compare_with, others)
-            if any(others[k].target.names != study.target.names for k in study.compare_with):
-                raise ValueError(f"studies.{name}.compare_with: the studies' classes must match")
-            if study.split.like:
-                _require(f"studies.{name}.split.like", "study", [study.split.like], others)
-                model = others[study.split.like]
-                if model.split.like or model.development != study.development:
-                    raise ValueError(
+            yield from _unknown(f"studies.{name}.compare_with", "study", study.compare_with, others)
+            compared = [others[key] for key in study.compare_with if key in others]
+            if any(other.target.names != study.target.names for other in compared):
+                yield f"studies.{name}.compare_with: the studies' classes must match"
+            if like := study.split.like:
+                yield from _unknown(f"studies.{name}.split.like", "study", [like], others)
+                model = others.get(like)
+                if model and (model.split.like or model.development != study.development):
+                    yield (
                         f"studies.{name}.split.like: name a study that makes its own split "
                         "of the same `development` hospitals"
                     )
-            siblings(name, study)
-        return self
 
     def with_devices(self, devices: dict[str, list[str]]) -> Self:
         """Spell out each study's `hold_out: device`, once the data have shown its devices."""
@@ -102,9 +109,9 @@ class Config(Settings):
         return studies
 
 
-def _require(place: str, kind: str, names: list[str], known: Json) -> None:
-    if unknown := [name for name in names if name not in known]:
-        raise ValueError(f"{place}: there is no {kind} {unknown[0]!r}; use one of {list(known)}")
+def _unknown(place: str, kind: str, names: list[str], known: Json) -> list[str]:
+    absent = [name for name in names if name not in known]
+    return [f"{place}: there is no {kind} {name!r}; use one of {list(known)}" for name in absent]
 
 
 def schema_keys() -> set[str]:
@@ -135,5 +142,6 @@ def load(raw: Json) -> Config:
         return Config.model_validate(raw)
     except ValidationError as error:
         problems = [explain(details) for details in error.errors()]
-    refuse("The config needs correcting", problems, "config/README.md describes every key.")
+    lines = [line for problem in problems for line in problem.splitlines()]
+    refuse("The config needs correcting", lines, "config/README.md describes every key.", most=None)
     raise AssertionError("a validation error lists at least one problem")

@@ -1,7 +1,7 @@
 """How one sheet is read."""
 
 import codecs
-from typing import Self
+from typing import Any, Literal, Self
 
 from pydantic import field_validator
 
@@ -14,6 +14,8 @@ class Sheet(Settings):
     encoding: str = "utf-8"
     columns: dict[Text, Text | None] = {}
     missing: Several[Text] = []
+    words: dict[Text, dict[Text, Text]] = {}
+    hidden_rows: Literal["stop", "use", "skip"] = "stop"
 
     @field_validator("encoding")
     @classmethod
@@ -23,9 +25,9 @@ class Sheet(Settings):
         except LookupError:
             raise ValueError(f"unknown encoding {name!r}; try cp1252, utf-16 or gb18030") from None
 
-    @field_validator("columns")
+    @field_validator("columns", "words")
     @classmethod
-    def _plain_names(cls, columns: dict[str, str | None]) -> dict[str, str | None]:
+    def _plain_names(cls, columns: dict[str, Any]) -> dict[str, Any]:
         return {plain_header(name): source for name, source in columns.items()}
 
     def maps(self, column: str) -> bool:
@@ -35,15 +37,21 @@ class Sheet(Settings):
         """The header or pattern that fills a column; None if it is to be ignored."""
         return self.columns.get(plain_header(column), column)
 
+    def words_of(self, column: str) -> dict[str, str]:
+        """What the sheet's own words in a column stand for."""
+        return self.words.get(plain_header(column), {})
+
     def mapping(self, columns: dict[str, str | None]) -> Self:
         return self.model_copy(update={"columns": self.columns | self._plain_names(columns)})
 
     def reading(self, columns: list[str]) -> Self:
         """These settings without the mappings of other columns, which then cause no rerun."""
+        names = sorted(map(plain_header, columns))
         kept = {
-            plain_header(name): self.source_of(name) for name in sorted(columns) if self.maps(name)
+            key: {name: given[name] for name in names if name in given}
+            for key, given in [("columns", self.columns), ("words", self.words)]
         }
-        return self.model_copy(update={"columns": kept})
+        return self.model_copy(update=kept)
 
 
 class JoinedSheet(Sheet):

@@ -4,15 +4,15 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from lesionflow.config.base import Settings, Several, Text
+from lesionflow.config.base import SUBTYPE as SUBTYPE
+from lesionflow.config.base import ColumnName, Settings, Several, Text, as_text, column_name
 from lesionflow.config.recipes import SUBTYPES
 
-SUBTYPE = "subtype"
 DEFAULT_TIL_CUTOFF = 10.0
 
 
 class Target(Settings):
-    column: Text
+    column: ColumnName
     classes: dict[Text, Several[Text]] = Field(min_length=2)
     cutoff: float | None = None
     unit: Literal["percent", "fraction", "number"] | None = None
@@ -23,11 +23,11 @@ class Target(Settings):
         if not isinstance(given, dict):
             return given
         if "classes" not in given:
-            is_subtype = given.get("column") == SUBTYPE
+            is_subtype = column_name(str(given.get("column"))) == SUBTYPE
             by_cutoff = {"classes": ["low", "high"], "cutoff": DEFAULT_TIL_CUTOFF}
             given = ({"classes": SUBTYPES} if is_subtype else by_cutoff) | given
         if isinstance(given["classes"], list):
-            return given | {"classes": {str(name): [name] for name in given["classes"]}}
+            return given | {"classes": {str(as_text(name)): [name] for name in given["classes"]}}
         return given
 
     @model_validator(mode="after")

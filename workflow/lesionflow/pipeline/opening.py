@@ -2,40 +2,25 @@
 
 import shlex
 import sys
+from collections.abc import Iterable, Mapping
+from functools import reduce
 from pathlib import Path
+from typing import Any
 
-import yaml
-
-from lesionflow.errors import UserError, refuse
+from lesionflow.config.recipes import overlay
+from lesionflow.config.typed import read_config
+from lesionflow.errors import UserError
 from lesionflow.files import Json
 from lesionflow.pipeline.plan import Plan
 from lesionflow.pipeline.snapshot import Snapshot
 from lesionflow.pipeline.survey import launcher
 
 
-def _repeated_keys(node: yaml.Node | None) -> list[str]:
-    if isinstance(node, yaml.SequenceNode):
-        return [problem for item in node.value for problem in _repeated_keys(item)]
-    if not isinstance(node, yaml.MappingNode):
-        return []
-    names = [key.value for key, _ in node.value]
-    return [
-        f"line {key.start_mark.line + 1}: `{key.value}`"
-        for position, (key, _) in enumerate(node.value)
-        if key.value in names[:position]
-    ] + [problem for _, value in node.value for problem in _repeated_keys(value)]
-
-
-def check_yaml(path: str | Path) -> None:
-    """Snakemake's own message for broken YAML names no line, and it lets repeated keys pass."""
+def open_config(paths: Iterable[Path], overrides: Mapping[str, Any]) -> Json:
+    """Each file overrides those before it, and `--config` all of them, as in Snakemake."""
     try:
-        repeated = _repeated_keys(yaml.compose(Path(path).read_bytes()))
-        refuse(f"{path} repeats keys, so one hides the other", repeated, "Remove or rename one.")
-    except yaml.YAMLError as error:
-        sys.exit(
-            f"Error: {path} is not valid YAML: {error}\nIndent with spaces, and quote odd text."
-        )
-    except (UserError, OSError) as error:
+        return reduce(overlay, [*map(read_config, paths), dict(overrides)])
+    except UserError as error:
         sys.exit(f"Error: {error}")
 
 

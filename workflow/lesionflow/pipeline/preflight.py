@@ -5,7 +5,6 @@ run. What only DICOM headers can tell is checked by `split` and `admit`, still b
 """
 
 import os
-from difflib import get_close_matches
 from functools import partial
 
 import pandas as pd
@@ -17,17 +16,18 @@ from lesionflow.cohorts.eligibility import UNCLAIMED, claim_cases, part_rows
 from lesionflow.cohorts.exclusions import used
 from lesionflow.cohorts.reads import match_reads
 from lesionflow.cohorts.splitting import assign_cohorts
-from lesionflow.config.base import plain_header
-from lesionflow.config.hospital import IMAGE_COLUMNS
-from lesionflow.config.jobs import MARKER_COLUMNS, Cataloguing, Eligibility, Splitting
+from lesionflow.config.base import Criteria
+from lesionflow.config.jobs import Cataloguing, Eligibility, Splitting
 from lesionflow.config.root import Config
 from lesionflow.config.study import Study
-from lesionflow.errors import Problems, UserError, refuse
+from lesionflow.config.target import Markers
+from lesionflow.errors import Problems, UserError
 from lesionflow.files import Json
 from lesionflow.images.index import build_index
 from lesionflow.images.inspection import Files, inspect_header
 from lesionflow.images.pictures import SUFFIXES, BadImage, bad_picture, read_picture
 from lesionflow.pipeline.held_out import phantom_devices, scanned_devices
+from lesionflow.pipeline.misspellings import refuse_misspelt_mappings, refuse_unmatched
 from lesionflow.schema.reasons import Reason, mark
 from lesionflow.sheets.calls import call_rows
 from lesionflow.sheets.hospital import HospitalSheets, open_sheets
@@ -57,35 +57,18 @@ def _with_damaged_files(images: pd.DataFrame) -> pd.DataFrame:
     return mark(images, "problem", found.notna(), Reason.BAD_PICTURE, found)
 
 
-def _rehearse_cases(
-    index: pd.DataFrame, sheets: HospitalSheets, settings: Eligibility
-) -> pd.DataFrame | None:
-    if not _needs_headers(index):
-        return claim_cases(index, sheets, settings)
-    check_rows(index, sheets, CaseRules.of(settings))
-    return None
+def _check_files(index: pd.DataFrame, sheets: HospitalSheets, rules: CaseRules) -> None:
+    try:
+        check_rows(index, sheets, rules)
+    except UserError:
+        # The run is stopping anyway, so name damaged files along with the missing ones.
+        check_rows(_with_damaged_files(index), sheets, rules)
+        raise
 
 
 def _needs_headers(index: pd.DataFrame) -> bool:
     paths = index["path"][(index["path"] != "") & (index["excluded"] != Reason.NOT_AN_IMAGE)]
     return not paths.str.lower().str.endswith(SUFFIXES).all()
-
-
-def _refuse_misspelt_mappings(config: Config, name: str) -> None:
-    """Nothing would read `case: Lesion`, and the study would run on other cases than were meant."""
-    hospital, optional = config.hospitals[name], [*IMAGE_COLUMNS, "split", "ish"]
-    named = [c for s in config.studies.values() for c in s.columns]
-    known = set(map(plain_header, [*optional, *MARKER_COLUMNS, *hospital.where, *named]))
-    refuse(
-        "`columns` maps names that nothing reads",
-        [
-            f"`{key}`: did you mean `{close[0]}`?"
-            for source in [hospital, *hospital.join]
-            for key in source.columns
-            if key not in known and (close := get_close_matches(key, optional, cutoff=0.7))
-        ],
-        "Our name goes on the left, and the sheet's on the right.",
-    )
 
 
 class Rehearsal:
@@ -94,20 +77,49 @@ class Rehearsal:
         self.sheets: dict[str, HospitalSheets] = {}
         self.indexes: dict[str, pd.DataFrame] = {}
         self.with_headers: dict[str, pd.DataFrame] = {}
-        in_use = dict.fromkeys(h for study in config.studies.values() for h in study.hospitals)
-        for name in in_use:
+        for name in config.hospitals_in_use:
             hospital = config.hospitals[name]
-            if hospital.synthetic:
-                continue
-            with self.problems.gather(f"hospitals.{name}: "):
-                _refuse_misspelt_mappings(config, name)
-                self.sheets[name] = sheets = open_sheets(hospital, sources)
-                for table in [sheets.main, *sheets.joined]:
-                    table.read([column for column in table.source.columns if table.has(column)])
-                if hospital.is_export:  # all else about it lies in its files' headers
-                    sources.listing(str(hospital.folder))
-                else:
-                    self.indexes[name] = build_index(name, sheets, _find_missing)
+            if not hospital.synthetic:
+                with self.problems.gather(f"hospitals.{name}: "):
+                    refuse_misspelt_mappings(config, name)
+                with self.problems.gather(f"hospitals.{name}: "):
+                    self._open(name, open_sheets(hospital, sources))
+
+    def _open(self, name: str, sheets: HospitalSheets) -> None:
+        self.sheets[name], problems = sheets, Problems()
+        for table in [sheets.main, *sheets.joined]:
+            with problems.gather():
+                table.read(["patient_id"], [*table.source.columns, *table.source.words])
+        problems.raise_any()
+        if sheets.hospital.is_export:  # all else about it lies in its files' headers
+            self.sources.listing(str(sheets.hospital.folder))
+        else:
+            self.indexes[name] = build_index(name, sheets, _find_missing)
+
+    def _quick_index(self, name: str) -> pd.DataFrame:
+        return self.indexes[name] if name in self.indexes else self._whole_index(name)
+
+    def _whole_index(self, name: str) -> pd.DataFrame:
+        """The index with what the headers say, which is slow where there are any."""
+        if name in self.indexes and not _needs_headers(self.indexes[name]):
+            return self.indexes[name]
+        if name not in self.with_headers:
+            probe = partial(map, inspect_header)
+            self.with_headers[name] = build_index(name, self.sheets[name], probe)
+        return self.with_headers[name]
+
+    def check_criteria(
+        self, place: str, hospitals: list[str], where: Criteria, markers: Markers
+    ) -> None:
+        if set(hospitals) <= set(self.sheets):
+            sheets = {name: self.sheets[name] for name in hospitals}
+            for column, wanted in where.items():
+                with self.problems.gather(place):
+                    check = partial(refuse_unmatched, column, wanted, markers, sheets)
+                    try:
+                        check(self._quick_index)
+                    except UserError:  # headers may hold what the sheet leaves out
+                        check(self._whole_index)
 
     def listed_files(self) -> dict[str, list[str]]:
         listed = {}
@@ -117,26 +129,28 @@ class Rehearsal:
         return listed
 
     def check_study(self, name: str, study: Study) -> None:
-        claimed = {}
+        claimed, check = {}, partial(self.problems.gather, f"studies.{name}: ")
         for hospital in filter(self.sheets.__contains__, study.hospitals):
             with self.problems.gather(f"hospitals.{hospital}: "):
                 if (images := self._cases(hospital, study)) is not None:
                     claimed[hospital] = images
-        with self.problems.gather(f"studies.{name}: "):
-            if study.readers and not self.config.hospitals[study.readers.hospital].synthetic:
+        if study.readers and not self.config.hospitals[study.readers.hospital].synthetic:
+            with check():
                 call_rows(study.readers, self.sources)
                 if study.readers.hospital in claimed:
                     cases = used(claimed[study.readers.hospital]).drop_duplicates(CASE)
                     match_reads(study.readers, self.sources, study.target, cases)
-            for entry in study.external:
-                if entry.hospital in claimed:
+        for entry in study.external:
+            if entry.hospital in claimed:
+                with check():
                     part_rows([claimed[entry.hospital]], entry.name, study.target.names)
-            if set(study.development) <= set(claimed):
+        if set(study.development) <= set(claimed):
+            with check():
                 self._check_split([claimed[hospital] for hospital in study.development], study)
+        with check():
             if set(study.hospitals) <= set(self.sheets):
-                require_columns(
-                    [self.sheets[h] for h in study.hospitals], study.descriptive_columns
-                )
+                sheets = [self.sheets[hospital] for hospital in study.hospitals]
+                require_columns(sheets, study.descriptive_columns)
             if set(study.hospitals) <= set(claimed):
                 everyone = used(pd.concat(claimed.values(), ignore_index=True))
                 attributes(everyone, Cataloguing.of(self.config, study), self.sources)
@@ -145,24 +159,28 @@ class Rehearsal:
         """The hospital's rows as the study will see them, or None if that depends on headers."""
         sheets, index = self.sheets[hospital], self.indexes.get(hospital)
         settings = Eligibility.of(self.config, study, [hospital])
-        if sheets.hospital.sheet:
-            sheets.main.read(
-                [c for c in [study.target.column, *study.where] if not sheets.provides(c)]
-            )
         if sheets.hospital.is_export and study.crop == "lesion":
-            raise UserError(
-                "An export has no masks or boxes. Set `crop: none`, or list the images in the "
-                "sheet with their `mask` or `box`, and remove `folder`."
+            self.problems.messages.append(
+                f"hospitals.{hospital}: An export has no masks or boxes. Set `crop: none`, or list "
+                "the images in the sheet with their `mask` or `box`, and remove `folder`."
             )
+        if sheets.hospital.sheet:
+            sheets.require([study.target.column, *study.where])
         if index is None:
             return None
-        try:
-            return _rehearse_cases(index, sheets, settings)
-        except UserError:
-            # The run is stopping anyway, so name damaged files along with the missing ones.
-            if sheets.hospital.bad_images == "stop" and used(index)["problem"].any():
-                _rehearse_cases(_with_damaged_files(index), sheets, settings)
-            raise
+        if sheets.hospital.sheet or not _needs_headers(index):
+            sheets.require_joins(index)
+        if sheets.hospital.bad_images == "stop" and used(index)["problem"].any():
+            with self.problems.gather(f"hospitals.{hospital}: "):
+                _check_files(index, sheets, CaseRules.of(settings))
+            # Go on as if the files were mended, to find what would stop the next run.
+            index = index.assign(problem=index["problem"].replace(Reason.BAD_PICTURE, ""))
+            if used(index)["problem"].any() and self.problems.messages:
+                return None
+        if not _needs_headers(index):
+            return claim_cases(index, sheets, settings)
+        check_rows(index, sheets, CaseRules.of(settings))
+        return None
 
     def _check_split(self, tables: list[pd.DataFrame], study: Study) -> None:
         images = part_rows(tables, UNCLAIMED, study.target.names)
@@ -173,17 +191,17 @@ class Rehearsal:
         [name] = study.development
         if phantoms := self.config.hospitals[name].synthetic:
             return phantom_devices(phantoms, study)
-        if name not in self.with_headers:
-            probe = partial(map, inspect_header)
-            self.with_headers[name] = build_index(name, self.sheets[name], probe)
         settings = Eligibility.of(self.config, study, [name])
-        return scanned_devices(claim_cases(self.with_headers[name], self.sheets[name], settings))
+        return scanned_devices(claim_cases(self._whole_index(name), self.sheets[name], settings))
 
 
 def rehearse(config: Config, sources: Sources) -> Json:
     """Raise every problem at once, or return each sheet's files and the devices to hold out."""
     rehearsal, devices = Rehearsal(config, sources), {}
+    for name, sheets in rehearsal.sheets.items():
+        rehearsal.check_criteria(f"hospitals.{name}: ", [name], sheets.hospital.where, Markers())
     for name, study in config.studies.items():
+        rehearsal.check_criteria(f"studies.{name}: ", study.hospitals, study.where, study.markers)
         is_open = all(
             h in rehearsal.sheets or config.hospitals[h].synthetic for h in study.development
         )

@@ -31,6 +31,7 @@ def init(
     /,
     sheet: Annotated[Path | None, "draft the config from this sheet (default: the demo)"] = None,
     encoding: Annotated[str, "the sheet's text encoding (default: utf-8)"] = "utf-8",
+    worksheet: Annotated[str | None, "the worksheet (default: that with most patients)"] = None,
 ) -> None:
     """Write a study folder with a Snakefile, a config and the SLURM profile."""
     names = ["Snakefile", "config/config.yaml", "config/README.md", "profiles/slurm", "slurm"]
@@ -39,9 +40,9 @@ def init(
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Choose another name.")
     if sheet:
-        from lesionflow.pipeline.draft import draft_config
+        from lesionflow.pipeline.draft import Draft
 
-        config = draft_config(sheet, encoding)
+        config = Draft(sheet, encoding, worksheet).text()
     else:
         config = (BUNDLE / "config" / "config.yaml").read_text(encoding="utf-8")
     (folder / "config").mkdir(parents=True, exist_ok=True)

@@ -8,10 +8,17 @@ import pandas as pd
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.jobs import MARKER_COLUMNS
 from lesionflow.config.target import SUBTYPE, Markers
-from lesionflow.errors import UserError, refuse
+from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.schema.reasons import Reason, exclude
+from lesionflow.sheets.ids import require_match
 from lesionflow.sheets.joins import keyed_rows
-from lesionflow.sheets.subtypes import derive_subtypes
+from lesionflow.sheets.subtypes import (
+    EACH_SUBTYPE,
+    Classes,
+    deciding_markers,
+    derive_subtypes,
+    first_alternative,
+)
 from lesionflow.sheets.tables import SheetTable, open_table
 from lesionflow.sheets.text import is_among, plain
 from lesionflow.sources import Sources
@@ -40,6 +47,10 @@ class HospitalSheets:
         derived = column == SUBTYPE and self.derives_subtype
         return derived or column in INDEXED_COLUMNS or self.has(column)
 
+    def require(self, columns: list[str]) -> None:
+        """Name all of these columns that no sheet has, at once."""
+        self.main.read([column for column in columns if not self.provides(column)])
+
     def column(self, images: pd.DataFrame, name: str, markers: Markers) -> pd.Series:
         """One column's text for each image; empty where the image has no row."""
         if name in INDEXED_COLUMNS:
@@ -64,7 +75,7 @@ class HospitalSheets:
     def _values(self, owner: SheetTable, images: pd.DataFrame, name: str) -> pd.Series:
         if owner is self.main:
             values = self.main.read([name])
-            by_row = dict(zip(values["row"], values[name], strict=True))
+            by_row = values[name].set_axis(values["row"])
             return images["row"].map(by_row).fillna("").astype(str)
         rows, keys = self._joinable(owner, images, [name])
         rows = rows[rows[name] != ""].drop_duplicates([*keys, name])
@@ -77,41 +88,66 @@ class HospitalSheets:
         return matched[name].fillna("").set_axis(images.index)
 
     def marker_table(self, images: pd.DataFrame) -> pd.DataFrame:
-        needed = [name for name in MARKER_COLUMNS if name != "ish" or self.has(name)]
-        table = pd.DataFrame({name: self.column(images, name, Markers()) for name in needed})
-        return table.reindex(columns=MARKER_COLUMNS, fill_value="").assign(row=images["row"])
+        present = {n: self.column(images, n, Markers()) for n in filter(self.has, MARKER_COLUMNS)}
+        table = pd.DataFrame(present).reindex(columns=MARKER_COLUMNS, fill_value="")
+        return table.assign(row=images["row"])
 
-    def subtypes(self, images: pd.DataFrame, markers: Markers) -> tuple[pd.Series, pd.Series]:
-        """Each image's subtype, and what leaves it undecided."""
+    def subtypes(
+        self, images: pd.DataFrame, markers: Markers, classes: Classes = EACH_SUBTYPE
+    ) -> tuple[pd.Series, pd.Series]:
+        """Each image's subtype, as far as the classes need it, and what leaves it undecided."""
+        self.require(deciding_markers(classes, {}))
         table = self.marker_table(images)
         try:
-            subtypes, causes = derive_subtypes(table, markers)
+            subtypes, causes = derive_subtypes(table, markers, classes)
         except UserError as error:
             raise UserError(f"{self.name}: {error}") from None
         return pd.Series(subtypes, images.index, str), pd.Series(causes, images.index, str)
+
+    def criterion(
+        self, images: pd.DataFrame, name: str, wanted: list[str], markers: Markers
+    ) -> pd.Series:
+        """The values that an inclusion criterion is tested on."""
+        if name != SUBTYPE or not self.derives_subtype:
+            return self.column(images, name, markers)
+        spellings = set(map(plain, wanted))
+        classes = {each: "wanted" if plain(each) in spellings else None for each in EACH_SUBTYPE}
+        return self.subtypes(images, markers, classes)[0]
 
     def exclude_unmet(
         self, images: pd.DataFrame, where: dict[str, list[str]], markers: Markers
     ) -> pd.DataFrame:
         """Leave out the rows that fail an inclusion criterion, naming the first."""
         for name, wanted in where.items():
-            values = self.column(images, name, markers)
-            unmet = ~is_among(values, wanted) & (images["row"] > 0)
+            values = self.criterion(images, name, wanted, markers)
+            is_derived = name == SUBTYPE and self.derives_subtype
+            is_met = is_among(first_alternative(values) if is_derived else values, wanted)
+            unmet = ~is_met & (images["row"] > 0)
             images = exclude(images, unmet, Reason.CRITERIA_UNMET, f"`{name}` is '" + values + "'")
         return images
 
+    def require_joins(self, images: pd.DataFrame) -> None:
+        """Stop if a joined sheet belongs to none of the images."""
+        patients, problems = images["patient_id"][images["path"] != ""], Problems()
+        for table in self.joined:
+            with problems.gather():
+                ids = table.read(["patient_id"])["patient_id"]
+                require_match(ids, table.name, patients, self.name)
+        problems.raise_any()
+
     def unjoined_rows(self, images: pd.DataFrame) -> list[pd.DataFrame]:
-        """The rows of each joined sheet that belong to no image."""
+        """The rows that belong to no image: those of joined sheets, and skipped hidden ones."""
         spare = []
         for table in self.joined:
             rows, keys = self._joinable(table, images, [])
             rows = rows[
                 ~pd.MultiIndex.from_frame(rows[keys]).isin(pd.MultiIndex.from_frame(images[keys]))
             ]
-            place = f"{table.name}, row " + rows["row"].astype(str)
-            spare.append(
-                rows.assign(excluded=Reason.ROW_WITHOUT_FILE, excluded_detail=place, row=0)
-            )
+            spare.append(_listed_as(rows, table, Reason.ROW_WITHOUT_FILE, ""))
+        for table in [self.main, *self.joined]:
+            if table.skipped:
+                rows = pd.DataFrame(table.skipped.items(), columns=["row", "patient_id"])
+                spare.append(_listed_as(rows, table, Reason.CRITERIA_UNMET, " is hidden"))
         return spare
 
     @staticmethod
@@ -120,6 +156,11 @@ class HospitalSheets:
     ) -> tuple[pd.DataFrame, list[str]]:
         rows, keys = keyed_rows(table, columns)
         return rows, [key for key in keys if key == "patient_id" or images[key].any()]
+
+
+def _listed_as(rows: pd.DataFrame, table: SheetTable, reason: Reason, remark: str) -> pd.DataFrame:
+    place = f"{table.name}, row " + rows["row"].astype(str)
+    return rows.assign(excluded=reason, excluded_detail=place + remark, row=0)
 
 
 def open_sheets(hospital: Hospital, sources: Sources) -> HospitalSheets:

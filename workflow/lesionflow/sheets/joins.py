@@ -5,6 +5,7 @@ import pandas as pd
 from lesionflow.config.hospital import Hospital
 from lesionflow.errors import refuse
 from lesionflow.schema.reasons import Reason, mark
+from lesionflow.sheets.ids import repaired, require_match
 from lesionflow.sheets.tables import SheetTable
 from lesionflow.sheets.text import read_sides
 
@@ -29,7 +30,9 @@ def join_export(images: pd.DataFrame, table: SheetTable, hospital: Hospital) -> 
         ],
         "Keep one row each, add a `side` column, or list the images in an `image` column.",
     )
-    images = images.assign(patient_id=images["header_patient_id"]).drop(columns=["row", "case_id"])
+    patients = repaired(images["header_patient_id"])
+    require_match(named["patient_id"], table.name, patients, f"the headers in {hospital.folder}")
+    images = images.assign(patient_id=patients).drop(columns=["row", "case_id"])
     if "side" in keys and hospital.unknown_side == "only_row":
         only_side = named.drop_duplicates("patient_id", keep=False).set_index("patient_id")["side"]
         sides = images["patient_id"].map(only_side).fillna("")

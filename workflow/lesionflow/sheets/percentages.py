@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from lesionflow.errors import refuse
-from lesionflow.sheets.text import NUMBER, plain
+from lesionflow.sheets.text import NUMBER, THOUSANDS_OR_DECIMALS, plain
 
 JUST = 1e-9
 VALUE = rf"{NUMBER}(?:e[-+]?\d+)?"
@@ -64,11 +64,21 @@ def bare_numbers(values: pd.Series) -> pd.Series:
 def refuse_fractions(table: pd.DataFrame, column: str, setting: str, codes_up_to: int = 1) -> None:
     """A bare 0.2 may be 0.2% or 20%, and a column of only small numbers may hold codes."""
     numbers = bare_numbers(table[column])
+    typed = table.loc[numbers.index]
+    refuse(
+        f"`{column}` holds numbers whose comma may mark thousands or decimals",
+        [
+            f"row {row}: {text!r}"
+            for row, text in zip(typed["row"], typed[column], strict=True)
+            if THOUSANDS_OR_DECIMALS.search(text)
+        ],
+        f"Write them without a comma, or set `{setting}` to percent if they are percentages.",
+    )
     doubtful = numbers[(numbers > 0) & (numbers < 1)]
     if 0 < numbers.max() <= codes_up_to and not table[column].str.contains("%").any():
         doubtful = numbers[numbers > 0]
     refuse(
         f"`{column}` holds numbers that may be percentages, fractions or codes",
-        [f"row {table.at[i, 'row']}: {table.at[i, column]!r}" for i in doubtful.index[:10]],
+        [f"row {table.at[i, 'row']}: {table.at[i, column]!r}" for i in doubtful.index],
         f"Write them with a % sign, or set `{setting}` to percent or fraction.",
     )

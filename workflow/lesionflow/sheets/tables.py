@@ -1,160 +1,149 @@
 """Finds the table in a sheet, and reads named columns from it as text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 
 from lesionflow.config.base import plain_header
 from lesionflow.config.sheet import Sheet
-from lesionflow.errors import UserError, refuse
-from lesionflow.sheets.grids import Grid, readings
-from lesionflow.sheets.text import is_among
+from lesionflow.errors import Problems, UserError, refuse
+from lesionflow.sheets.body import Body, Header
+from lesionflow.sheets.formats import open_pages
+from lesionflow.sheets.ids import refuse_rounded, repaired
+from lesionflow.sheets.pages import UNCOMPUTED, Page
+from lesionflow.sheets.text import is_among, translated
 from lesionflow.sources import Sources
 
-PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
-HEADER_SEARCH_ROWS = 50
+ID_COLUMNS = ("patient_id", "case_id")
 
 
+@dataclass(frozen=True, eq=False)
 class SheetTable:
     """A sheet's cells under their headers. The index is the row number that a user sees."""
 
-    def __init__(self, source: Sheet, name: str, headers: list[str], cells: pd.DataFrame) -> None:
-        self.source, self.name, self.headers, self.cells = source, name, headers, cells
+    source: Sheet
+    name: str
+    headers: list[str]
+    cells: pd.DataFrame | Body
+    skipped: Mapping[int, str] = field(default_factory=dict)  # hidden rows, and their patients
 
     def has(self, column: str) -> bool:
         """A mapped column counts as present, so that a wrong mapping is reported."""
         if self.source.maps(column):
             return self.source.source_of(column) is not None
-        return plain_header(column) in map(plain_header, self.headers)
+        return bool(_positions(column, self.headers))
 
-    def mapped(self, columns: dict[str, str | None]) -> "SheetTable":
-        return SheetTable(self.source.mapping(columns), self.name, self.headers, self.cells)
+    def mapped(self, columns: dict[str, str | None]) -> Self:
+        return replace(self, source=self.source.mapping(columns))
 
     def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
         """These columns and `row`. A missing value or absent optional column is empty text."""
         present = [*required, *filter(self.has, optional)]
+        needed = [(column, header) for column in present for header in self._behind(column)]
         refuse(
             f"{self.name} lacks columns",
             [
                 f"{header!r}" + (f" (for `{column}`)" if header != column else "")
-                for column in present
-                for header in _headers_behind(self.source, column)
-                if not self._positions(header)
+                for column, header in needed
+                if not _positions(header, self.headers)
             ],
             f"Its columns are {list(filter(None, self.headers))}. "
             "Map the right one under `columns`.",
+            most=None,
         )
-        table = pd.DataFrame({column: self._column(column) for column in present}, self.cells.index)
+        positions = {at for _, header in needed for at in _positions(header, self.headers)}
+        cells, problems, columns = self.cells[sorted(positions)], Problems(), {}
+        for column in present:
+            with problems.gather():
+                columns[column] = self._column(cells, column)
+        problems.raise_any()
         return (
-            table.reindex(columns=[*dict.fromkeys([*required, *optional])], fill_value="")
-            .assign(row=self.cells.index)
+            pd.DataFrame(columns, cells.index)
+            .reindex(columns=[*dict.fromkeys([*required, *optional])], fill_value="")
+            .assign(row=cells.index)
             .reset_index(drop=True)
         )
 
-    def _positions(self, header: str) -> list[int]:
-        exact = [i for i, name in enumerate(self.headers) if name == header]
-        spelling = plain_header(header)
-        return exact or [i for i, name in enumerate(self.headers) if plain_header(name) == spelling]
+    def _behind(self, column: str) -> list[str]:
+        return _pieces(self.source, column, self.headers)[1::2]
 
-    def _cells(self, header: str, keep_missing_words: bool) -> pd.Series:
-        positions = self._positions(header)
-        values = self.cells[positions[0]]
-        if not all(self.cells[position].equals(values) for position in positions):
+    def _under(self, cells: pd.DataFrame, header: str) -> pd.Series:
+        values, *twins = (cells[position] for position in _positions(header, self.headers))
+        if not all(twin.equals(values) for twin in twins):
             raise UserError(f"{self.name} has two different columns {header!r}. Rename one.")
-        return (
-            values if keep_missing_words else values.mask(is_among(values, self.source.missing), "")
+        refuse(
+            f"{self.name} has formulas under {header!r} that were saved without their values",
+            (f"row {row}" for row in values.index[values == UNCOMPUTED]),
+            "Open it in Excel or LibreOffice, recalculate it, and save it again.",
         )
+        if any(header in self._behind(column) for column in filter(self.has, ID_COLUMNS)):
+            refuse_rounded(values, f"{self.name}, under {header!r},")
+            return repaired(values)
+        return values
 
-    def _column(self, column: str) -> pd.Series:
-        is_id = column == "patient_id"  # a patient may well be called NA
-        pattern = self.source.source_of(column) or column
-        if not PLACEHOLDER.search(pattern):
-            return self._cells(pattern, is_id)
-        text = pd.Series("", self.cells.index, dtype=str)
-        incomplete = pd.Series(False, self.cells.index)
-        for position, piece in enumerate(PLACEHOLDER.split(pattern)):
-            if position % 2:
-                cells = self._cells(piece, is_id)
-                text, incomplete = text + cells, incomplete | (cells == "")
-            else:
-                text += piece
-        return text.mask(incomplete, "")
+    def _column(self, cells: pd.DataFrame, column: str) -> pd.Series:
+        missing = [] if column == "patient_id" else self.source.missing  # a patient may be NA
+        pieces = _pieces(self.source, column, self.headers)
+        text, is_absent = pieces[0], False
+        for header, after in zip(pieces[1::2], pieces[2::2], strict=True):
+            values = self._under(cells, header)
+            text, is_absent = text + values + after, is_absent | is_among(values, ["", *missing])
+        return translated(pd.Series(text).mask(is_absent, ""), self.source.words_of(column))
 
 
-def _headers_behind(source: Sheet, column: str) -> list[str]:
+def _positions(header: str, headers: list[str]) -> list[int]:
+    exact = [i for i, name in enumerate(headers) if name == header]
+    spelling = plain_header(header)
+    return exact or [i for i, name in enumerate(headers) if name and plain_header(name) == spelling]
+
+
+def _pieces(source: Sheet, column: str, headers: list[str]) -> list[str]:
+    """A column's pattern as fixed text and headers in turn. A header's own braces are its name."""
     pattern = source.source_of(column) or column
-    return PLACEHOLDER.findall(pattern) or [pattern]
+    braced = [header for header in headers if "{" in header or "}" in header]
+    pieces = re.split(r"\{(" + "|".join([*map(re.escape, braced), "[^{}]+"]) + r")\}", pattern)
+    return ["", pattern, ""] if len(pieces) == 1 or _positions(pattern, braced) else pieces
+
+
+def _header(page: Page, source: Sheet) -> Header | None:
+    """The first row that names the patient id's column; rows above it are titles."""
+    for number, row in page.top():
+        found = [_positions(name, row) for name in _pieces(source, "patient_id", row)[1::2]]
+        if all(found):
+            return Header(page, number, row, min(map(min, found)))
+    return None
+
+
+def _is_rival(other: Header, first: Header) -> bool:
+    shared = set(other.names) & set(first.names) - {""}
+    return other.names == first.names or (len(shared) > 1 and bool(other.ids() - first.ids()))
+
+
+def _only_header(path: Path, pages: list[Page], source: Sheet) -> Header:
+    found = (header for page in pages if (header := _header(page, source)))
+    if not (first := next(found, None)):
+        rows = (list(filter(None, row)) for page in pages for _, row in page.top())
+        wanted = _pieces(source, "patient_id", [])[1::2]
+        raise UserError(
+            f"{path} has no column {' or '.join(map(repr, wanted))}; its columns seem to be "
+            f"{max(rows, key=len, default=[])}. Name the right one: `columns: {{patient_id: ...}}`."
+        )
+    if first.page.title and (rivals := [h.page.title for h in found if _is_rival(h, first)]):
+        raise UserError(
+            f"{path} has patients in each of {[first.page.title, *rivals]}. "
+            "Choose one with `worksheet`, or put all rows in one."
+        )
+    return first
 
 
 def open_table(source: Sheet, sources: Sources) -> SheetTable:
-    """The header is the first row that names the patient id's column; rows above it are titles."""
     path, contents = Path(str(source.sheet)), sources.sheet(str(source.sheet))
-    id_headers = _headers_behind(source, "patient_id")
-    wanted = {plain_header(header) for header in id_headers}
-    found: list[tuple[str, Grid, int]] = []
-    widest: list[str] = []
-    for title, grid in readings(path, contents, source.worksheet, source.encoding):
-        for number, row in enumerate(grid[:HEADER_SEARCH_ROWS]):
-            if wanted <= set(map(plain_header, row)):
-                found.append((title, grid, number))
-                break
-            widest = max(widest, list(filter(None, row)), key=len)
-        if found and not title:
-            break
-    if not found:
-        raise UserError(
-            f"{path} has no column {' or '.join(map(repr, id_headers))}; its columns "
-            f"seem to be {widest}. Name the right one: `columns: {{patient_id: ...}}`."
-        )
-    title, grid, number = found[0]
-    ids = _ids(grid, number, wanted)
-    rivals = [
-        name
-        for name, other, at in found[1:]
-        if other[at] == grid[number]
-        or (len(set(other[at]) & set(grid[number]) - {""}) > 1 and _ids(other, at, wanted) - ids)
-    ]
-    if rivals:
-        raise UserError(
-            f"{path} has patients in each of {[title, *rivals]}. Choose one with `worksheet`, "
-            "or put all rows in one."
-        )
-    return SheetTable(source, str(path), grid[number], _body(path, grid, number, bool(title)))
-
-
-def _ids(grid: Grid, header_at: int, headers: set[str]) -> set[str]:
-    column = next(i for i, name in enumerate(grid[header_at]) if plain_header(name) in headers)
-    return {cell for row in grid[header_at + 1 :] for cell in row[column : column + 1] if cell}
-
-
-def _body(path: Path, grid: Grid, header_at: int, is_workbook: bool) -> pd.DataFrame:
-    header = grid[header_at]
-    width = len(header)
-    rows = {
-        number: row
-        for number, row in enumerate(grid[header_at + 1 :], header_at + 2)
-        if any(row) and row != header
-    }
-    if not rows:
-        raise UserError(f"{path} has a header but no rows. Check `sheet` and `worksheet`.")
-    refuse(
-        f"{path} has rows with more cells than its header",
-        [f"row {number}" for number, row in rows.items() if any(row[width:])],
-        "Put quotes around cells that hold the delimiter, such as decimal commas and boxes.",
-    )
-    if not is_workbook:
-        refuse(
-            f"{path} has quotes that swallow the rows below them",
-            [f"row {number}" for number, row in rows.items() if _holds_rows(row, width)],
-            "Close or remove the quotation mark.",
-        )
-    padded = [(row + [""] * width)[:width] for row in rows.values()]
-    return pd.DataFrame(padded, index=list(rows), dtype=str)
-
-
-def _holds_rows(row: list[str], width: int) -> bool:
-    """Whether a cell's last line looks like a whole row, as after an unclosed quote."""
-    lines = [cell.rpartition("\n")[2] for cell in row if "\n" in cell]
-    return any(line.count(delimiter) == width - 1 > 1 for line in lines for delimiter in ",;\t")
+    pages = open_pages(path, contents, source.worksheet, source.encoding)
+    header = _only_header(path, pages, source)
+    body = Body(str(path), header, source.hidden_rows)
+    skipped = body.hidden if source.hidden_rows == "skip" else {}
+    return SheetTable(source, str(path), header.names, body, skipped)

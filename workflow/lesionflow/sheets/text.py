@@ -8,20 +8,31 @@ import pandas as pd
 from lesionflow.errors import UserError, refuse
 
 NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)"
+THOUSANDS_OR_DECIMALS = re.compile(r"(?<![\d.,])[1-9]\d{0,2},\d{3}(?![\d.,])")
 SIDES = {"l": "L", "left": "L", "lt": "L", "r": "R", "right": "R", "rt": "R"}
-ULTRASOUND_WORDS = ("ultrasound", "transverse", "longitudinal", "sagittal", "radial", "antiradial")
+ULTRASOUND_WORDS = ("ultrasound", "radial", "antiradial")  # no other modality has these views
 
 
 def plain(label: str) -> str:
     """Case and spacing do not tell labels apart, but signs do: `HER2+` is not `HER2-`."""
     text = re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", label).casefold())
     text = re.sub(r"(?<=\w)-(?=[^\W\d])|(?<=\w)_|\s", "", text)
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", text)
+    return text if THOUSANDS_OR_DECIMALS.match(text) else re.sub(r"^(\d+)[.,]0+$", r"\1", text)
 
 
 def is_among(values: pd.Series, wanted: list[str]) -> pd.Series:
+    if not any(wanted):
+        return values.isin(wanted)
     spellings = {plain(value) for value in wanted}
     return values.isin([value for value in values.unique() if plain(value) in spellings])
+
+
+def translated(values: pd.Series, words: dict[str, str]) -> pd.Series:
+    """The values, with each of these words replaced by its meaning."""
+    if not words:
+        return values
+    meanings = {plain(word): meaning for word, meaning in words.items()}
+    return values.map({text: meanings.get(plain(text), text) for text in values.unique()})
 
 
 def one_spelling(values: pd.Series) -> pd.Series:
@@ -34,7 +45,7 @@ def one_spelling(values: pd.Series) -> pd.Series:
 def read_number(text: str) -> float | None:
     """A number with a decimal point or comma, or None when the text is no number."""
     text = plain(text).removesuffix("%")
-    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+    if THOUSANDS_OR_DECIMALS.fullmatch(text.lstrip("+-")):
         raise UserError(
             f"The comma in {text!r} may mark thousands or decimals. Write it without a comma."
         )
@@ -52,7 +63,8 @@ def read_sides(table: pd.DataFrame, sheet: str | None) -> pd.Series:
     refuse(
         f"{sheet} has sides that are neither left nor right",
         [f"row {row.row}: {row.side!r}" for row in table[sides.isna()].itertuples()],
-        "Write L or R, list the word under `missing`, or set `columns: {side: null}`.",
+        "Say what they mean, as in `words: {side: {links: L, rechts: R}}`, list them under "
+        "`missing`, or set `columns: {side: null}`.",
     )
     return sides
 

@@ -1,0 +1,27 @@
+"""One way to see a file as rows of text: a worksheet, or a CSV file with one delimiter."""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+Row = list[str]
+UNCOMPUTED = "\0="  # in place of a formula that was saved without its value
+HEADER_SEARCH_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Page:
+    """`rows` starts afresh at each call, and gives each row with the number that a user sees."""
+
+    rows: Callable[[], Iterable[tuple[int, Row]]]
+    title: str = ""  # only a worksheet has one
+    hidden: Collection[int] = ()
+
+    def top(self) -> list[tuple[int, Row]]:
+        """The rows that may be the header."""
+        first = islice(self.rows(), HEADER_SEARCH_ROWS)
+        return [(number, [cell.strip() for cell in row]) for number, row in first]
+
+
+def cell_at(row: Row, position: int) -> str:
+    return row[position].strip() if position < len(row) else ""
