@@ -72,7 +72,7 @@ def test_a_class_can_group_values():
         (("+", "+", "0", "", "10-20%"), "Ki-67 '10-20%' does not decide"),
         (("+", "+", "0", "", "+"), "Ki-67 '+' does not decide"),
         (("-", "", "0", "", "50%"), "PR is missing"),
-        (("negative (40%)", "-", "0", "", ""), "ER 'negative (40%)' does not decide"),
+        (("negative (40%)", "-", "0", "", "5%"), "ER 'negative (40%)' does not decide"),
         (("-", "-", "2+", "", "50%"), "HER2 '2+' does not decide with ISH missing"),
         (("-", "-", "1+", "amplified", ""), "HER2 '1+' does not decide with ISH amplified"),
     ],
@@ -112,3 +112,9 @@ def test_a_comma_before_three_digits_needs_a_unit():
     with pytest.raises(UserError, match=r"thousands or decimals:\n  - row 2: '2,000'"):
         labels(["2,000", "30"])
     assert labels(["2,000", "12,500"], unit="percent") == ["low", "high"]
+
+
+def test_a_point_that_may_mark_thousands_is_refused():
+    with pytest.raises(UserError, match=r"thousands or decimals:\n  - '1.200'"):
+        labels(["850", "1.200"], unit="number")
+    assert labels(["850", "1.200", "0.125"], unit="number") == ["high", "low", "low"]

@@ -18,9 +18,9 @@ from lesionflow.sheets.text import plain, read_number
 from lesionflow.sources import Sources
 
 
-def read(text, columns=("patient_id", "grade"), **options):
+def read(text, names=("patient_id", "grade"), **options):
     Path("sheet.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return open_table(Sheet(sheet="sheet.csv", **options), Sources()).read(columns)
+    return open_table(Sheet(sheet="sheet.csv", **options), Sources()).read(names)
 
 
 def workbook(*sheets):
@@ -170,6 +170,12 @@ def test_ids_are_repaired_only_where_that_is_certain(typed, expected):
 def test_rounded_ids_are_refused(typed):
     with pytest.raises(UserError, match=r"rounded.*\n  - row 3"):
         read(f"patient_id;grade\n1;1\n{typed};1\n")
+
+
+def test_an_absent_optional_column_is_empty_in_every_row():
+    Path("sheet.csv").write_text("patient_id\na\nb\n")
+    table = open_table(Sheet(sheet="sheet.csv"), Sources()).read([], ["experience"])
+    assert table.values.tolist() == [["", 2], ["", 3]]
 
 
 def test_a_header_may_hold_braces():

@@ -7,7 +7,7 @@ from lesionflow.config.jobs import Cataloguing
 from lesionflow.errors import Problems, refuse
 from lesionflow.sheets.hospital import HospitalSheets, open_sheets
 from lesionflow.sheets.text import one_spelling, read_number
-from lesionflow.sheets.variables import as_numbers
+from lesionflow.sheets.variables import as_numbers, refuse_thousands_points
 from lesionflow.sources import Sources
 
 ATTRIBUTE = "attribute:"  # keeps users' column names apart from ours
@@ -61,6 +61,8 @@ def attributes(images: pd.DataFrame, settings: Cataloguing, sources: Sources) ->
     for column in settings.columns:
         name, is_cut = ATTRIBUTE + column, column in settings.numeric_columns
         with problems.gather():
+            for hospital, values in table.groupby("hospital")[name]:
+                refuse_thousands_points(values, f"`{column}` of {hospital}")
             if varies[name]:
                 is_numeric = as_numbers(table[name], column, is_cut) is not None
                 merged[name] = cases[name].agg(_mean if is_numeric else _all_levels)

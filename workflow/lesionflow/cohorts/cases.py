@@ -16,6 +16,7 @@ from lesionflow.images.lesions import is_drawn
 from lesionflow.schema.columns import CASES
 from lesionflow.schema.reasons import Reason, exclude
 from lesionflow.sheets.hospital import HospitalSheets
+from lesionflow.sheets.ids import plain_ids
 from lesionflow.sheets.text import plain
 
 
@@ -63,7 +64,7 @@ def _apply_row_rules(
     images = sheets.exclude_unmet(CASES.fill(images), rules.where, rules.markers)
     shared = sheets.hospital.shared_ids
     images = images.assign(
-        person=f"{shared}/" + _plain_ids(images)
+        person=f"{shared}/" + plain_ids(images["patient_id"])
         if shared
         else images["hospital"] + "/" + images["patient_id"]
     )
@@ -88,10 +89,6 @@ def _apply_row_rules(
     return placed, stated
 
 
-def _plain_ids(images: pd.DataFrame) -> pd.Series:
-    return images["patient_id"].str.casefold().str.replace(r"\s", "", regex=True)
-
-
 def _refuse_contradictions(images: pd.DataFrame, sheet: str, is_labelled: bool) -> None:
     problems = Problems()
     with problems.gather():
@@ -110,7 +107,11 @@ def _refuse_contradictions(images: pd.DataFrame, sheet: str, is_labelled: bool) 
         with problems.gather():
             refuse(
                 f"{sheet} has ids that differ only in case or spacing",
-                varies(images.assign(plain_id=_plain_ids(images)), ["plain_id"], "patient_id"),
+                varies(
+                    images.assign(plain_id=plain_ids(images["patient_id"])),
+                    ["plain_id"],
+                    "patient_id",
+                ),
                 "Spell each patient's id one way, or make the ids clearly different.",
             )
     problems.raise_any()

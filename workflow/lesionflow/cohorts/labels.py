@@ -11,6 +11,7 @@ from lesionflow.sheets.hospital import HospitalSheets
 from lesionflow.sheets.percentages import Span, read_span, refuse_fractions
 from lesionflow.sheets.subtypes import first_alternative
 from lesionflow.sheets.text import plain, read_number
+from lesionflow.sheets.variables import refuse_thousands_points
 
 LABELS = ["raw_label", "label", "excluded", "excluded_detail"]
 
@@ -54,6 +55,8 @@ def read_labels(table: pd.DataFrame, target: Target) -> pd.DataFrame:
         refuse_fractions(table, target.column, "target.unit")
     lookup = class_lookup(target)
     values = table[target.column]
+    if target.unit == "number":
+        refuse_thousands_points(values, f"`{target.column}`")
     readings = {text: (text, *_read_label(text, target, lookup)) for text in values.unique()}
     return pd.DataFrame([readings[text] for text in values], values.index, LABELS, str)
 

@@ -47,11 +47,9 @@ class Sheet(Settings):
     def reading(self, columns: list[str]) -> Self:
         """These settings without the mappings of other columns, which then cause no rerun."""
         names = sorted(map(plain_header, columns))
-        kept = {
-            key: {name: given[name] for name in names if name in given}
-            for key, given in [("columns", self.columns), ("words", self.words)]
-        }
-        return self.model_copy(update=kept)
+        mapped = {name: self.columns[name] for name in names if name in self.columns}
+        words = {name: self.words[name] for name in names if name in self.words}
+        return self.model_copy(update={"columns": mapped, "words": words})
 
 
 class JoinedSheet(Sheet):

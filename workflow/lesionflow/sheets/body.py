@@ -36,6 +36,7 @@ class Body:
 
     def __init__(self, name: str, header: Header, hidden_rows: str) -> None:
         self._page, self._is_used = header.page, bytearray()
+        self._id_position = header.id_position
         self._columns: dict[int, pd.Series] = {}
         self.hidden: dict[int, str] = {}  # each hidden row's patient
         overlong, swallowing, width = [], [], len(header.names)
@@ -55,6 +56,7 @@ class Body:
             raise UserError(f"{name} has a header but no rows. Check `sheet` and `worksheet`.")
 
     def __getitem__(self, positions: list[int]) -> pd.DataFrame:
+        positions = positions or [self._id_position]  # the rows are wanted all the same
         if new := [position for position in positions if position not in self._columns]:
             rows = compress(self._page.rows(), self._is_used)
             wanted = ((number, [cell_at(row, at) for at in new]) for number, row in rows)

@@ -1,6 +1,5 @@
 """Ids that a spreadsheet took for numbers, and joins that fail on them."""
 
-import re
 from decimal import Decimal
 
 import pandas as pd
@@ -44,8 +43,13 @@ def refuse_rounded(ids: pd.Series, place: str) -> None:
     )
 
 
+def plain_ids(ids: pd.Series) -> pd.Series:
+    """Without case, spacing, or the two ways to store an accent."""
+    return ids.str.normalize("NFC").str.casefold().str.replace(r"\s", "", regex=True)
+
+
 def _by_loose_spelling(ids: pd.Series) -> dict[str, str]:
-    return {re.sub(r"\s", "", text).casefold().lstrip("0"): text for text in ids}
+    return dict(zip(plain_ids(ids).str.lstrip("0"), ids, strict=True))
 
 
 def require_match(ours: pd.Series, our_name: str, theirs: pd.Series, their_name: str) -> None:

@@ -24,4 +24,5 @@ class Page:
 
 
 def cell_at(row: Row, position: int) -> str:
-    return row[position].strip() if position < len(row) else ""
+    """Fixed-width exports pad with NUL."""
+    return row[position].rstrip("\0").strip() if position < len(row) else ""
