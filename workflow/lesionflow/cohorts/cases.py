@@ -11,11 +11,12 @@ from lesionflow.cohorts.grouping import keep_complete_cases, pick_exams, place_i
 from lesionflow.cohorts.labels import label_rows
 from lesionflow.config.jobs import Eligibility
 from lesionflow.config.target import Markers, Target
-from lesionflow.errors import Problems, refuse
+from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.images.lesions import is_drawn
 from lesionflow.schema.columns import CASES
 from lesionflow.schema.reasons import Reason, exclude
 from lesionflow.sheets.hospital import HospitalSheets
+from lesionflow.sheets.ids import plain_ids
 from lesionflow.sheets.text import plain
 
 
@@ -38,6 +39,7 @@ class CaseRules:
 
 def build_cases(images: pd.DataFrame, sheets: HospitalSheets, rules: CaseRules) -> pd.DataFrame:
     """Give each row of an index, decoded or not, its case and label, or the reason it has none."""
+    sheets.require_joins(images)
     images, stated = _apply_row_rules(images, sheets, rules)
     problems = Problems()
     with problems.gather():
@@ -62,7 +64,7 @@ def _apply_row_rules(
     images = sheets.exclude_unmet(CASES.fill(images), rules.where, rules.markers)
     shared = sheets.hospital.shared_ids
     images = images.assign(
-        person=f"{shared}/" + _plain_ids(images)
+        person=f"{shared}/" + plain_ids(images["patient_id"])
         if shared
         else images["hospital"] + "/" + images["patient_id"]
     )
@@ -78,12 +80,13 @@ def _apply_row_rules(
         unlabelled = (labels["excluded"] != "") & (placed["row"] > 0)
         placed = exclude(placed, unlabelled, labels["excluded"], labels["excluded_detail"])
     if rules.needs_lesion:
+        if rules.target and not is_drawn(placed).any():
+            raise UserError(
+                f"{sheets.name} gives no lesion mask or box, which `crop: lesion` needs. "
+                "Map its `mask` or `box` under `columns`, or set `crop: none`."
+            )
         placed = exclude(placed, (placed["problem"] == "") & ~is_drawn(placed), Reason.NO_LESION)
     return placed, stated
-
-
-def _plain_ids(images: pd.DataFrame) -> pd.Series:
-    return images["patient_id"].str.casefold().str.replace(r"\s", "", regex=True)
 
 
 def _refuse_contradictions(images: pd.DataFrame, sheet: str, is_labelled: bool) -> None:
@@ -104,7 +107,11 @@ def _refuse_contradictions(images: pd.DataFrame, sheet: str, is_labelled: bool) 
         with problems.gather():
             refuse(
                 f"{sheet} has ids that differ only in case or spacing",
-                varies(images.assign(plain_id=_plain_ids(images)), ["plain_id"], "patient_id"),
+                varies(
+                    images.assign(plain_id=plain_ids(images["patient_id"])),
+                    ["plain_id"],
+                    "patient_id",
+                ),
                 "Spell each patient's id one way, or make the ids clearly different.",
             )
     problems.raise_any()

@@ -3,12 +3,15 @@
 import pandas as pd
 
 from lesionflow.cohorts.exclusions import used
+from lesionflow.config.recipes import SUBTYPES
 from lesionflow.config.target import SUBTYPE, Markers, Target
 from lesionflow.errors import UserError
 from lesionflow.schema.reasons import Reason, mark
 from lesionflow.sheets.hospital import HospitalSheets
 from lesionflow.sheets.percentages import Span, read_span, refuse_fractions
+from lesionflow.sheets.subtypes import first_alternative
 from lesionflow.sheets.text import plain, read_number
+from lesionflow.sheets.variables import refuse_thousands_points
 
 LABELS = ["raw_label", "label", "excluded", "excluded_detail"]
 
@@ -30,16 +33,20 @@ def label_rows(
     rows = used(images)
     undecided = pd.Series("", rows.index, str)
     if target.column == SUBTYPE and sheets.derives_subtype:
-        raw, undecided = sheets.subtypes(rows, markers)
+        lookup = class_lookup(target)
+        classes = {name: lookup.get(plain(name)) for name in SUBTYPES}
+        raw, undecided = sheets.subtypes(rows, markers, classes)
+        values = first_alternative(raw)
     else:
         in_folders = not sheets.hospital.sheet and not sheets.provides(target.column)
-        raw = sheets.column(rows, "folder" if in_folders else target.column, markers)
+        raw = values = sheets.column(rows, "folder" if in_folders else target.column, markers)
     try:
-        labels = read_labels(pd.DataFrame({target.column: raw, "row": rows["row"]}), target)
+        labels = read_labels(pd.DataFrame({target.column: values, "row": rows["row"]}), target)
     except UserError as error:
         raise UserError(f"{sheets.name}: {error}") from None
+    undecided = undecided.mask((values != raw) & (labels["label"] == ""), raw)
     labels = mark(labels, "excluded", undecided != "", Reason.SUBTYPE_UNDECIDED, undecided)
-    return labels.reindex(images.index, fill_value="")
+    return labels.assign(raw_label=raw).reindex(images.index, fill_value="")
 
 
 def read_labels(table: pd.DataFrame, target: Target) -> pd.DataFrame:
@@ -48,6 +55,8 @@ def read_labels(table: pd.DataFrame, target: Target) -> pd.DataFrame:
         refuse_fractions(table, target.column, "target.unit")
     lookup = class_lookup(target)
     values = table[target.column]
+    if target.unit == "number":
+        refuse_thousands_points(values, f"`{target.column}`")
     readings = {text: (text, *_read_label(text, target, lookup)) for text in values.unique()}
     return pd.DataFrame([readings[text] for text in values], values.index, LABELS, str)
 
