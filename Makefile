@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo quick test lint bench conda-pins
+.PHONY: demo install quick test lint bench conda-pins
 
 demo: .venv/.installed
 	$(BIN)/snakemake --cores all
+
+install: .venv/.installed
 
 # Each test process has one thread, as two that share cores stall each other.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -29,9 +31,17 @@ bench: .venv/.installed
 	$(BIN)/python benchmarks/stages.py
 	$(BIN)/python benchmarks/components.py
 
-.venv/.installed: envs/requirements.txt pyproject.toml
+# LESIONFLOW_TORCH picks a build of PyTorch (see docs/gpu.md). A new choice installs again.
+CHOICE := $(LESIONFLOW_TORCH:%=.venv/.torch-%)
+
+.venv/.torch-%:
+	mkdir -p .venv
+	rm -f .venv/.torch-*
+	touch $@
+
+.venv/.installed: envs/requirements.txt pyproject.toml $(CHOICE)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r envs/requirements.txt
+	$(BIN)/pip install --quiet -r envs/requirements.txt $(if $(CHOICE),-r envs/torch.txt)
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
 

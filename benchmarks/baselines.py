@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from random import uniform
 from typing import Any
 
 import torch
@@ -10,28 +11,44 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
+from torchvision.transforms.functional import adjust_gamma
 
 from lesionflow.files import Json
 from lesionflow.models.factory import build
+from lesionflow.schema.runs import RunSettings
+from lesionflow.training.precision import choose_precision
 
 Case = list[Path]
 STORED_SIZE, MEAN, DEVIATION = 256, 0.4, 0.2
 
 
+def scaling(training: Json) -> tuple[float, float]:
+    """What is taken from pixels in [0, 1], and what they are then divided by."""
+    return (MEAN, DEVIATION) if training["normalisation"] == "zscore" else (0, 1)
+
+
 class PlainImages(Dataset[Json]):
-    def __init__(self, cases: list[Case], size: int, augment: bool) -> None:
-        random = [
-            transforms.RandomHorizontalFlip(),
-            transforms.RandomVerticalFlip(),
-            transforms.RandomRotation(90),
-        ]
+    def __init__(self, cases: list[Case], training: Json, ranges: Json) -> None:
+        size, scale, gamma = training["image_size"], ranges["scale"], ranges["gamma"]
+        steps = {
+            "horizontal_flip": transforms.RandomHorizontalFlip(),
+            "vertical_flip": transforms.RandomVerticalFlip(),
+            "rotation": transforms.RandomAffine(
+                ranges["rotation"], (ranges["shift"],) * 2, (1 - scale, 1 + scale)
+            )
+            if scale or ranges["shift"]
+            else transforms.RandomRotation(ranges["rotation"]),
+            "gamma": lambda image: adjust_gamma(image, math.exp(uniform(-gamma, gamma))),
+            "gain": transforms.ColorJitter(brightness=ranges["gain"]),
+        }
+        random = [step for name, step in steps.items() if ranges[name]]
         fixed = [
             transforms.CenterCrop(size),
             transforms.ToTensor(),
-            transforms.Normalize(MEAN, DEVIATION),
+            transforms.Normalize(*scaling(training)),
         ]
         self.transform = transforms.Compose(
-            [transforms.Resize((STORED_SIZE, STORED_SIZE)), *random * augment, *fixed]
+            [transforms.Resize((STORED_SIZE, STORED_SIZE)), *random, *fixed]
         )
         self.cases = cases
 
@@ -43,7 +60,7 @@ class PlainImages(Dataset[Json]):
         return {f"view{k}": view for k, view in enumerate(views)} | {"label": index % 2}
 
 
-def monai_images(cases: list[Case], size: int, augment: bool) -> Any:
+def monai_images(cases: list[Case], training: Json, ranges: Json) -> Any:
     import monai.transforms as t
     from monai.data import CacheDataset
 
@@ -52,26 +69,33 @@ def monai_images(cases: list[Case], size: int, augment: bool) -> Any:
         t.LoadImaged(keys, ensure_channel_first=True),
         t.Resized(keys, (STORED_SIZE, STORED_SIZE)),
     ]
-    random = [
-        t.RandFlipd(keys, 0.5, 0),
-        t.RandFlipd(keys, 0.5, 1),
-        t.RandRotated(keys, math.pi / 2, prob=1, padding_mode="zeros"),
-    ]
+    angle, gamma = math.radians(ranges["rotation"]), math.exp(ranges["gamma"])
+    moves = {"translate_range": ranges["shift"] * STORED_SIZE, "scale_range": ranges["scale"]}
+    steps = {
+        "vertical_flip": t.RandFlipd(keys, 0.5, 0),
+        "horizontal_flip": t.RandFlipd(keys, 0.5, 1),
+        "rotation": t.RandAffined(keys, prob=1, rotate_range=angle, padding_mode="zeros", **moves)
+        if any(moves.values())
+        else t.RandRotated(keys, angle, prob=1, padding_mode="zeros"),
+        "gamma": t.RandAdjustContrastd(keys, 1, (1 / gamma, gamma)),
+        "gain": t.RandScaleIntensityd(keys, ranges["gain"], 1),
+    }
+    random = [step for name, step in steps.items() if ranges[name]]
     fixed = [
-        t.CenterSpatialCropd(keys, size),
-        t.NormalizeIntensityd(keys, 255 * MEAN, 255 * DEVIATION),
+        t.CenterSpatialCropd(keys, training["image_size"]),
+        t.NormalizeIntensityd(keys, *(255 * value for value in scaling(training))),
         t.RepeatChanneld(keys, 3),
         t.ToTensord(keys, track_meta=False),
     ]
     items = [dict(zip(keys, case, strict=True)) | {"label": k % 2} for k, case in enumerate(cases)]
     return CacheDataset(
-        items, t.Compose([*cached, *random * augment, *fixed]), progress=False, copy_cache=False
+        items, t.Compose([*cached, *random, *fixed]), progress=False, copy_cache=False
     )
 
 
 def baseline_epoch(
     kind: str,
-    settings: Json,
+    settings: RunSettings,
     train: list[Case],
     validation: list[Case],
     workers: int,
@@ -85,14 +109,19 @@ def baseline_epoch(
             yield modality, torch.cat([images[:, position] for position in positions])
 
     network.batches = colour_batches  # type: ignore[method-assign]
-    optimiser = torch.optim.Adam(network.parameters(), training["learning_rate"])
+    optimiser = torch.optim.AdamW(
+        network.parameters(), training["learning_rate"], weight_decay=training["weight_decay"]
+    )
     on_gpu, make = device.type == "cuda", monai_images if kind == "monai" else PlainImages
+    half = choose_precision("auto", device).half if on_gpu and kind == "monai" else None
+    scaler = torch.GradScaler(device.type, enabled=half == torch.float16)
+    ranges = training["augmentation"]
     loaders = [
         DataLoader(
             make(
                 cases,
-                training["image_size"],
-                cases is train and any(training["augmentation"].values()),
+                training,
+                ranges if cases is train else dict.fromkeys(ranges, 0),
             ),
             training["batch_size"],
             shuffle=cases is train,
@@ -113,12 +142,18 @@ def baseline_epoch(
                 )
                 with (
                     torch.set_grad_enabled(learning),
-                    torch.autocast(device.type, torch.bfloat16, on_gpu and kind == "monai"),
+                    torch.autocast(device.type, half, half is not None),
                 ):
                     loss = torch.nn.functional.cross_entropy(network(images), labels)
+                    if training["score_mirrored"] and not learning:
+                        network(images.flip(-1))
                 if learning:
-                    loss.backward()
-                    optimiser.step()
+                    scaler.scale(loss).backward()
+                    if limit := training["gradient_clip"]:
+                        scaler.unscale_(optimiser)
+                        torch.nn.utils.clip_grad_norm_(network.parameters(), limit)
+                    scaler.step(optimiser)
+                    scaler.update()
                     optimiser.zero_grad()
                 loss.item()
 

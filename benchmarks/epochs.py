@@ -1,40 +1,41 @@
 """Times an epoch with validation: lesionflow, the plain loop and MONAI, on synthetic images.
 
 It needs only what `training/` imports, so on a bare GPU machine it runs from a checkout as
-`PYTHONPATH=workflow python benchmarks/epochs.py`. There it also checks the GPU's scores against
-the CPU's. Weights are random, and each contender has a process of its own.
+`PYTHONPATH=workflow python benchmarks/epochs.py`. There it also checks the GPU's scores and
+gradients against the CPU's. Weights are random, and each contender has a process of its own.
 """
 
 import argparse
 import contextlib
-import copy
 import importlib.util
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
 from PIL import Image
 
-from baselines import DEVIATION, MEAN, STORED_SIZE, Case, baseline_epoch
+from baselines import STORED_SIZE, Case, baseline_epoch, scaling
 from common import cores, hardware, measure, print_row, seconds, write_pictures
 from lesionflow.catalog import architecture
 from lesionflow.config.recipes import RECIPES, overlay
 from lesionflow.files import Json
-from lesionflow.models.factory import build
-from lesionflow.training.cases import Cases, Pixels
-from lesionflow.training.hardware import describe, has_native_bfloat16, prepare
+from lesionflow.schema.runs import RunSettings
+from lesionflow.training.agreement import disagreement
+from lesionflow.training.cases import Pixels
+from lesionflow.training.hardware import describe, prepare
 from lesionflow.training.loop import Trainer
-from lesionflow.training.scoring import score
+from lesionflow.training.precision import choose_precision
+from lesionflow.training.synthetic import synthetic_trainer
 
-MODELS = ["densenet121", "densenet121_cbam", "resnet50", "mobilenet_v3", "vit", "mdl_iia"]
+MODELS = [model for recipe in RECIPES.values() for model in recipe["models"]]
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 TRAIN, VALIDATION = (300, 100) if DEVICE.type == "cuda" else (96, 32)
 # The schema's defaults, since a bare machine has no pydantic. A test keeps them in step.
 PLAIN_TRAINING: Json = {
     "batch_size": 16,
+    "normalisation": "minmax",
     "per_image_zscore": False,
     "augmentation": dict.fromkeys(
         [
@@ -64,8 +65,10 @@ PLAIN_TRAINING: Json = {
 }
 
 
-def settings_of(model: str) -> Json:
-    recipe = RECIPES["mdl_iia" if architecture(model).fusion else "til"]
+def settings_of(model: str) -> RunSettings:
+    """A model with the recipe that it belongs to."""
+    usual = RECIPES["mdl_iia" if architecture(model).fusion else "til"]
+    recipe = next((recipe for recipe in RECIPES.values() if model in recipe["models"]), usual)
     training = overlay(PLAIN_TRAINING, recipe["training"])
     return {
         "model": model,
@@ -76,40 +79,23 @@ def settings_of(model: str) -> Json:
     }
 
 
-def trainer_for(settings: Json, cache: Path, train: int, validation: int) -> Trainer:
+def trainer_for(settings: RunSettings, cache: Path, train: int, validation: int) -> Trainer:
     device = prepare({"device": DEVICE.type, "gpus": 0, "cpu_fallback": False}, cores())
-    views = settings["views"]
-    case = np.arange((train + validation) * len(views)) // len(views)
-    members = pd.DataFrame(
-        {
-            "hospital": "",
-            "patient_id": case,
-            "case_id": "",
-            "view": views * (train + validation),
-            "label": (case % 2).astype(str),
-        }
-    )
-    parts = Cases(members[case < train], views), Cases(members[case >= train], views)
-    return Trainer(
-        build(settings), settings, Pixels(cache, device), *parts, [-MEAN / DEVIATION] * len(views)
-    )
+    return synthetic_trainer(settings, Pixels(cache, device), train, validation)
 
 
-def time_lesionflow(settings: Json, cases: list[Case]) -> float:
+def time_lesionflow(settings: RunSettings, cases: list[Case]) -> float:
     grey = [
         np.asarray(Image.open(path).resize((STORED_SIZE,) * 2)) for case in cases for path in case
     ]
-    np.save("cache.npy", ((np.stack(grey) / 255 - MEAN) / DEVIATION).astype(np.float16))
+    mean, deviation = scaling(settings["training"])
+    np.save("cache.npy", ((np.stack(grey) / 255 - mean) / deviation).astype(np.float16))
     trainer = trainer_for(settings, Path("cache.npy"), TRAIN, VALIDATION)
     trainer.run_epoch()
     elapsed = seconds(trainer.run_epoch)
     if DEVICE.type == "cuda":
-        on_cpu = (
-            copy.deepcopy(trainer.network).cpu(),
-            Pixels(Path("cache.npy"), torch.device("cpu")),
-        )
-        expected = score(*on_cpu, trainer.validation, trainer.training)
-        np.testing.assert_allclose(trainer.validate(mixed_precision=False)[1], expected, atol=1e-4)
+        found = disagreement(settings, trainer.pixels)
+        assert found.is_rounding, found
     return elapsed
 
 
@@ -139,7 +125,7 @@ def best(model: str, kind: str, worker_counts: list[int], folder: Path) -> tuple
 def compare(models: list[str]) -> None:
     print(
         f"{hardware()}; {describe(DEVICE)}; torch {torch.__version__}; "
-        f"native bfloat16: {has_native_bfloat16(DEVICE)}"
+        f"auto is {choose_precision('auto', DEVICE).name}"
     )
     print(
         f"Seconds per epoch of {TRAIN} training and {VALIDATION} validation cases (peak host MB)\n"

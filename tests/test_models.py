@@ -1,4 +1,5 @@
 import copy
+import re
 from pathlib import Path
 
 import pytest
@@ -7,8 +8,9 @@ import torch
 from safetensors.torch import save_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from lesionflow.catalog import MODELS
+from lesionflow.catalog import MODELS, REVISIONS
 from lesionflow.errors import UserError
+from lesionflow.models import hub
 from lesionflow.models.attention import ResidualGate, SelfAttention, cbam
 from lesionflow.models.factory import build
 from lesionflow.training.gradcam import heat_maps
@@ -142,6 +144,19 @@ def test_pretrained_weights_reach_every_trunk_or_are_an_error():
     for name in ("wrong", "empty", "absent"):
         with pytest.raises(UserError, match="does not hold the weights"):
             network(TINY_MODEL, pretrained=Path(f"{name}.safetensors"), device="cpu")
+
+
+def test_each_named_model_fetches_its_weights_at_a_fixed_commit(monkeypatch):
+    def download(repository, _name, revision):
+        Path("downloaded").write_text(f"{repository} {revision}")
+        return "downloaded"
+
+    monkeypatch.setattr(hub, "hf_hub_download", download)
+    backbones = {model.backbone for model in MODELS.values()}
+    assert backbones == REVISIONS.keys()
+    for backbone in backbones:
+        hub.fetch_weights(backbone, Path("weights"))
+        assert re.fullmatch(f"timm/{backbone} [0-9a-f]{{40}}", Path("weights").read_text())
 
 
 def test_heat_is_confined_to_the_views_that_a_model_sees():

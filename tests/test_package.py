@@ -1,6 +1,8 @@
 import re
+import shutil
 import sys
 import sysconfig
+import time
 import tomllib
 import venv
 from pathlib import Path
@@ -8,7 +10,9 @@ from pathlib import Path
 import pytest
 import yaml
 from packaging.requirements import Requirement
+from pip._internal.req import parse_requirements
 
+from lesionflow.pipeline.environment import conda_environment
 from support import ROOT, config_for, hospital, run
 
 
@@ -28,6 +32,38 @@ def test_conda_has_the_same_pins_as_pip():
     conda = yaml.safe_load((ROOT / "envs/lesionflow.yaml").read_text())["dependencies"][-1]["pip"]
     lines = (ROOT / "envs/requirements.txt").read_text().splitlines()
     assert conda == [line for line in lines if not line.startswith("#")]
+
+
+@pytest.mark.parametrize("build", ["cu126", "cpu"])
+def test_one_setting_picks_the_build_of_torch_for_pip_and_conda(build, monkeypatch):
+    monkeypatch.delenv("LESIONFLOW_TORCH", raising=False)
+    assert conda_environment(ROOT / "envs") == str(ROOT / "envs/lesionflow.yaml")
+    monkeypatch.setenv("LESIONFLOW_TORCH", build)
+    pins = (ROOT / "envs/requirements.txt").read_text().splitlines()[2:]
+    chosen = [f"{pin}+{build}" for pin in pins if pin.startswith(("torch=", "torchvision="))]
+    read = parse_requirements(str(ROOT / "envs/torch.txt"), session=None)
+    assert [line.requirement for line in read] == chosen
+    conda = yaml.safe_load(Path(conda_environment(ROOT / "envs")).read_text())
+    index = f"--extra-index-url https://download.pytorch.org/whl/{build}"
+    assert conda["dependencies"][-1]["pip"] == [*pins, index, *chosen]
+
+
+def test_make_installs_again_when_the_build_of_torch_changes(monkeypatch):
+    shutil.copytree(ROOT / "envs", "envs")
+    for name in ("Makefile", "pyproject.toml"):
+        shutil.copy(ROOT / name, name)
+    Path(".venv/bin").mkdir(parents=True)
+    for program in ("python", "pip"):
+        Path(".venv/bin", program).symlink_to(shutil.which("true"))
+
+    def installed(build):
+        monkeypatch.setenv("LESIONFLOW_TORCH", build)
+        time.sleep(0.02)  # make goes by file dates
+        return re.findall(r"-r envs/(\w+)", run("make", "install"))
+
+    both = ["requirements", "torch"]
+    builds = ["", "cu126", "cu126", "", "cpu", "cu126"]
+    assert list(map(installed, builds)) == [["requirements"], both, [], [], both, both]
 
 
 @pytest.mark.slow

@@ -1,8 +1,12 @@
+import copy
 import errno
+import pickle
+import re
 import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -11,6 +15,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from lesionflow import cli
+from lesionflow.cache import DamagedArrayError, read_rows
 from lesionflow.config.recipes import RECIPES
 from lesionflow.errors import UserError
 from lesionflow.files import read_json, write_json
@@ -19,10 +24,12 @@ from lesionflow.training import cases as cases_module
 from lesionflow.training import checkpoint, run
 from lesionflow.training.cases import Cases, Pixels
 from lesionflow.training.gradcam import heat_maps
-from lesionflow.training.hardware import SLURM_GPU_VARIABLES, choose_device, usable_threads
+from lesionflow.training.hardware import usable_threads
 from lesionflow.training.loop import Trainer
 from lesionflow.training.optimiser import build_optimiser, learning_rate, set_rate
-from lesionflow.training.scoring import load_network, score
+from lesionflow.training.precision import FLOAT16, FLOAT32
+from lesionflow.training.scoring import load_network, predict_cohort, score
+from lesionflow.training.synthetic import synthetic_trainer
 from support import CLASSES, TINY_MODEL, picture, training
 
 CPU = torch.device("cpu")
@@ -174,21 +181,127 @@ def test_a_full_disk_fails_clearly(monkeypatch, capsys):
     assert [path.name for path in Path("run").iterdir()] == ["progress.json"]
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
-def test_a_job_that_asked_for_a_gpu_does_not_fall_back_to_the_cpu(monkeypatch):
-    for name in SLURM_GPU_VARIABLES:
-        monkeypatch.delenv(name, raising=False)
-    default = {"device": "auto", "gpus": 1, "cpu_fallback": False}
-    assert choose_device(default) == CPU
-    monkeypatch.setenv("SLURM_JOB_GPUS", "0")
-    for compute in (default, COMPUTE | {"device": "cuda"}):
-        with pytest.raises(UserError, match="cannot use one"):
-            choose_device(compute)
-    assert (
-        choose_device(default | {"device": "cpu"})
-        == choose_device(default | {"cpu_fallback": True})
-        == CPU
-    )
+@pytest.mark.parametrize("damage", ["cut short", "emptied", "one bit"])
+def test_a_damaged_checkpoint_is_discarded(damage, monkeypatch, capsys):
+    monkeypatch.setattr(checkpoint, "INTERVAL_SECONDS", 0)
+    monkeypatch.setattr(checkpoint.Checkpoint, "remove", lambda _: None)
+    first = weights(arguments := job(epochs=1))
+    [path] = Path("run").glob("checkpoint*")
+    contents = bytearray(path.read_bytes())
+    contents[len(contents) // 2] ^= damage == "one bit"
+    path.write_bytes(contents[: {"cut short": -99, "emptied": 0}.get(damage)])
+    assert weights(arguments) == first
+    said = capsys.readouterr().out
+    assert "starts afresh" in said and "resuming" not in said
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: whole[:-1],
+        lambda whole: whole[:40],
+        lambda whole: b"",
+        lambda whole: whole + b"00",
+        lambda whole: bytes(len(whole)),
+        lambda whole: whole.replace(b"(4, 8, 8)", b"(4, 8, 8 "),
+        lambda whole: whole.replace(b"(4, 8, 8)", b"(3, 8, 8)"),
+    ],
+)
+def test_a_damaged_cache_is_named(damage):
+    np.save(path := Path("cache.npy"), np.ones((4, 8, 8), np.float16))
+    path.write_bytes(damage(path.read_bytes()))
+    for read in (lambda: Pixels(path, CPU), lambda: read_rows(path, np.arange(1))):
+        with pytest.raises(DamagedArrayError, match=r"cache\.npy is damaged") as caught:
+            read()
+        assert pickle.loads(pickle.dumps(caught.value)).path == path
+
+
+def float16_trainer(monkeypatch, precision=FLOAT16):
+    """A CPU can do a V100's arithmetic, slowly."""
+    monkeypatch.setattr("lesionflow.training.loop.choose_precision", lambda *_: precision)
+    settings = job(recipe="robust")["settings"]
+    return synthetic_trainer(settings, Pixels(Path("cache.npy"), CPU), 8, 4)
+
+
+def test_float16_skips_a_step_that_overflows_and_resumes_with_its_scale(monkeypatch):
+    unbroken, resumed = float16_trainer(monkeypatch), float16_trainer(monkeypatch)
+    unbroken.scaler = torch.GradScaler("cpu", init_scale=2.0**20)
+    before = unbroken.network.head.weight.clone()
+    unbroken.run_epoch()
+    assert torch.equal(unbroken.network.head.weight, before)
+    resumed.restore(copy.deepcopy(unbroken.state()))
+    assert resumed.scaler.get_scale() == 2.0**19
+    for trainer in (unbroken, resumed) * 5:
+        trainer.run_epoch()
+    assert not torch.equal(unbroken.network.head.weight, before)
+    assert torch.equal(unbroken.network.head.weight, resumed.network.head.weight)
+
+
+def test_float16_clips_the_true_gradient_and_not_the_scaled_one(monkeypatch):
+    lengths = []
+    for precision in (FLOAT32, FLOAT16):
+        trainer = float16_trainer(monkeypatch, precision)
+        trainer.scaler = torch.GradScaler("cpu", 256, enabled=precision == FLOAT16)
+        trainer.training["gradient_clip"] = 0.1
+        trainer.run_epoch()
+        averages = [state["exp_avg"] for state in trainer.optimiser.state.values()]
+        lengths.append(torch.nn.utils.get_total_norm(averages).item())
+    assert lengths == pytest.approx([0.1 * (1 - 0.9)] * 2, rel=1e-3)
+
+
+def test_float16_that_always_overflows_is_an_error_and_not_an_untrained_model(monkeypatch):
+    trainer = float16_trainer(monkeypatch)
+    trainer.scaler = torch.GradScaler("cpu", init_scale=1)
+    trainer.network.head.weight.register_hook(lambda gradient: gradient * np.inf)
+    with pytest.raises(UserError, match="precision: float32"):
+        trainer.run_epoch()
+
+
+def case_with(counts, others=0):
+    """A case with so many pictures of each view, after other cases with one of each."""
+    views = ["MLO", "CC", "US"][: len(counts)]
+    names = views * others + list(np.repeat(views, counts))
+    patients = [*np.arange(others).repeat(len(views)), *[-1] * sum(counts)]
+    members = pd.DataFrame({"hospital": "h", "patient_id": patients, "case_id": "", "view": names})
+    rows, owners = Cases(members, views).combinations()
+    return rows[owners == others] - others * len(views)
+
+
+@pytest.mark.parametrize(
+    ("counts", "scored"),
+    [((4, 8, 8), 256), ((30, 30, 30), 240), ((7, 2, 50), 250), ((300,), 300), ((2, 999), 999)],
+)
+def test_a_large_case_is_scored_a_bounded_number_of_times_with_every_picture(counts, scored):
+    rows = case_with(counts)
+    assert len(rows) == scored
+    for uses in np.split(np.bincount(rows.ravel(), minlength=sum(counts)), np.cumsum(counts)[:-1]):
+        assert uses.min() >= max(uses.max() - 1, 1)
+    assert len(np.unique(rows, axis=0)) > 0.8 * scored
+    assert np.array_equal(case_with(counts, others=3), rows)
+
+
+def test_one_job_scores_a_cohort_with_several_runs(monkeypatch):
+    jobs = [job(f"seed{seed}", seed, epochs=1) for seed in (1, 2)]
+    for arguments in jobs:
+        run.train(**arguments)
+    runs = [(j["settings"], j["folder"] / "weights.safetensors", j["folder"] / "p") for j in jobs]
+    monkeypatch.setattr(np, "load", load := mock.Mock(wraps=np.load))
+    predict_cohort(runs, COMPUTE, 1, Path("members.parquet"), Path("cache.npy"))
+    assert load.call_count == 1
+    for folder in ("seed1", "seed2"):
+        pd.testing.assert_frame_equal(
+            pd.read_parquet(f"{folder}/p")[32:].reset_index(drop=True),
+            pd.read_parquet(f"{folder}/predictions/development.parquet"),
+        )
+
+
+@pytest.mark.slow
+def test_a_jobs_threads_sleep_while_they_wait(monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY")
+    monkeypatch.setenv("OMP_DISPLAY_ENV", "verbose")
+    job_start = [sys.executable, "-c", "import lesionflow.pipeline.store, lesionflow.training.run"]
+    settings = subprocess.run(job_start, capture_output=True, text=True, check=True).stderr
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", settings)) == {"0"}
 
 
 def test_training_samples_one_image_per_view_and_scoring_uses_them_all():

@@ -3,14 +3,27 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from lesionflow.errors import UserError
 from lesionflow.files import Json, atomic
 
 WHITE = 65535  # decoded images are uint16, whatever their source's depth
+
+
+class DamagedArrayError(UserError):
+    """The file at `path` is not the whole array that was written there."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)  # so that it can pass between processes
+        self.path = path
+
+    def __str__(self) -> str:
+        return f"{self.path} is damaged. Delete it, and the same command will build it again."
 
 
 @contextmanager
@@ -24,9 +37,20 @@ def array_writer(
         yield lambda images: stream.write(np.ascontiguousarray(images, dtype).data)
 
 
+def open_array(path: Path) -> np.ndarray:
+    """Map a file, once its header and its length agree."""
+    try:
+        array: np.memmap = np.lib.format.open_memmap(path, "r")
+    except (ValueError, SyntaxError, TypeError, TokenError) as error:
+        raise DamagedArrayError(path) from error
+    if array.offset + array.nbytes != path.stat().st_size:
+        raise DamagedArrayError(path)
+    return array
+
+
 def read_rows(path: Path, rows: np.ndarray) -> np.ndarray:
     """Copy out some images. The map is dropped at once, so its pages do not pile up."""
-    return np.asarray(np.load(path, mmap_mode="r")[rows])
+    return np.asarray(open_array(path)[rows])
 
 
 def centre_crop(images: Any, size: int) -> Any:

@@ -65,6 +65,15 @@ MODELS = {
     "mulr_inter_csa": _fused(Fusion(gate="channel_spatial")),
     "mdl_iia": _fused(Fusion(intra_attention=True, inter_attention=True, gate="channel_spatial")),
 }
+# The commit on the hub that holds each backbone's weights, so that no study starts from others.
+REVISIONS = {
+    "resnet50.tv_in1k": "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
+    "mobilenetv3_large_100.ra_in1k": "96f46a1c52932f27492dff66c72378eb99b443a7",
+    "vit_base_patch16_224.augreg2_in21k_ft_in1k": "063c6c38a5d8510b2e57df480445e94b231dad2c",
+    "densenet121.tv_in1k": "f0d0f2698a02cb133b09d48396db6e1e46fe9f3b",
+    "vit_small_patch14_dinov2.lvd142m": "4610ca143709d58a633b6397a74412c2c3842454",
+    "vit_base_patch14_dinov2.lvd142m": "4685c99dabffe5affac90bd99dbffd25801ae58d",
+}
 
 
 def architecture(model: str) -> Architecture:

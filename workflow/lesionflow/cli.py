@@ -13,7 +13,7 @@ from pkgutil import resolve_name
 from typing import Annotated, Any, get_args, get_origin
 
 from lesionflow import __version__
-from lesionflow.errors import UserError
+from lesionflow.errors import UserError, is_out_of_memory
 
 # By name, so that nothing is imported until it is needed.
 COMMANDS = {
@@ -90,7 +90,13 @@ def _remedy(error: Exception) -> str:
         return (
             f"You may not use {error.filename}. Check its rights, then run the same command again."
         )
-    if isinstance(error, MemoryError) or "OutOfMemory" in type(error).__name__:
+    if is_out_of_memory(error) and "CU" in str(error):  # CUDA, CUDNN or CUBLAS
+        return (
+            "The GPU is out of memory. If `nvidia-smi` shows another program on it, wait, or "
+            "name a free card in CUDA_VISIBLE_DEVICES. Otherwise lower `training.batch_size`: "
+            "`snakemake doctor` finds one that fits."
+        )
+    if is_out_of_memory(error):
         return (
             "Out of memory. Lower `training.batch_size` or `training.image_size`, or ask for more."
         )

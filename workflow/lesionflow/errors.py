@@ -1,11 +1,18 @@
 """Failures that the user can fix, which are shown without a traceback."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 
 class UserError(Exception):
     """Its message names the place, the cause and the remedy."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch's allocators and CUDA's libraries each say it in their own way."""
+    words = "out of memory|can't allocate memory|ALLOC(ATION)?_FAILED"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error)))
 
 
 def refuse(heading: str, problems: Iterable[str], remedy: str) -> None:

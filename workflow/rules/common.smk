@@ -6,9 +6,10 @@ from snakemake.settings.types import DeploymentMethod, RerunTrigger
 
 from lesionflow.pipeline import resources as sizing
 from lesionflow.pipeline.call import Call
+from lesionflow.pipeline.environment import conda_environment
 from lesionflow.pipeline.jobs import STAGES
 
-ENVIRONMENT = str(Path(workflow.snakefile).parents[2] / "envs" / "lesionflow.yaml")
+ENVIRONMENT = conda_environment(Path(workflow.snakefile).parents[2] / "envs")
 USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
 RUN_JOB = "lesionflow job {params.job:q} --threads {threads} 2>&1 | tee {log:q}"
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import timm
 from huggingface_hub import hf_hub_download
 
+from lesionflow.catalog import REVISIONS
 from lesionflow.errors import UserError, refuse
 from lesionflow.files import Json, atomic
 
@@ -31,13 +32,15 @@ def check_backbones(settings: Json) -> None:
 def fetch_weights(backbone: str, weights: Path) -> None:
     """Download one backbone's pretrained weights."""
     repository = str(timm.get_pretrained_cfg_value(backbone, "hf_hub_id"))
+    revision = REVISIONS.get(backbone, "main")
     try:
-        downloaded = hf_hub_download(repository, "model.safetensors")
+        downloaded = hf_hub_download(repository, "model.safetensors", revision=revision)
     except Exception as error:  # the hub client passes on its HTTP library's errors
         raise UserError(
             f"Could not download the weights of {backbone}: {error}\n"
-            f"On a machine with internet, save https://huggingface.co/{repository}/resolve/main/"
-            f"model.safetensors as {weights.name}, then name its folder as `weights_folder`."
+            f"On a machine with internet, save https://huggingface.co/{repository}/resolve/"
+            f"{revision}/model.safetensors as {weights.name}, "
+            "then name its folder as `weights_folder`."
         ) from error
     with atomic(weights) as partial:
         shutil.copyfile(downloaded, partial)

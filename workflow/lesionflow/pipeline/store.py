@@ -132,7 +132,7 @@ def score_run(
     _require_code(SCORING, code)
     run: Run = read_json(record)
     weights, scores = record.with_name(RUN_FILES[0]), _scores(study, run, code, fingerprint)
-    predict_cohort(run["settings"], compute, threads, members, cache, weights, scores)
+    predict_cohort([(run["settings"], weights, scores)], compute, threads, members, cache)
 
 
 def gather_scores(

@@ -1,5 +1,8 @@
 """Cases and their cached pixels, ready to be drawn in batches."""
 
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -8,10 +11,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from lesionflow.cache import read_rows
+from lesionflow.cache import open_array, read_rows
 from lesionflow.catalog import CASE
 
 RESIDENT_BYTES = 2**30
+MOST_COMBINATIONS = 256
 
 
 class Pixels:
@@ -19,17 +23,38 @@ class Pixels:
 
     def __init__(self, path: Path, device: torch.device) -> None:
         self.path, self.device = path, device
-        small = path.stat().st_size <= RESIDENT_BYTES
+        small = open_array(path).nbytes <= RESIDENT_BYTES
         self.resident = torch.from_numpy(np.load(path)).to(device) if small else None
 
-    def batches(self, rows: Tensor, batch_size: int) -> tuple[Tensor, ...]:
-        """Cut (cases, views) row numbers into batches that lie where `read` needs them."""
-        return tuple((rows if self.resident is None else rows.to(self.device)).split(batch_size))
+    def batches(self, rows: np.ndarray, batch_size: int) -> Iterator[Tensor]:
+        """The images at (cases, views) row numbers, a batch at a time, on the device."""
+        if self.resident is not None:
+            for batch in torch.from_numpy(rows).to(self.device).split(batch_size):
+                yield self.resident[batch].float()
+            return
+        for images in map(torch.from_numpy, self._read_ahead(rows, batch_size)):
+            # From pinned memory, the copy is queued while the GPU still works on the last batch.
+            pinned = images.pin_memory() if self.device.type == "cuda" else images
+            yield pinned.to(self.device, non_blocking=True).float()
 
-    def read(self, rows: Tensor) -> Tensor:
-        if self.resident is None:
-            return torch.from_numpy(read_rows(self.path, rows.numpy())).to(self.device).float()
-        return self.resident[rows].float()
+    def _read_ahead(self, rows: np.ndarray, batch_size: int) -> Iterator[np.ndarray]:
+        with ThreadPoolExecutor(1) as reader:
+            coming = reader.submit(read_rows, self.path, rows[:batch_size])
+            for start in range(batch_size, len(rows), batch_size):
+                images = coming.result()
+                coming = reader.submit(read_rows, self.path, rows[start : start + batch_size])
+                yield images
+            yield coming.result()
+
+
+def _picks(counts: list[int]) -> np.ndarray:
+    """Ways to pick one image of each view: all, or a fixed sample that uses each image evenly."""
+    most = max(counts)
+    if math.prod(counts) <= max(MOST_COMBINATIONS, most):
+        return np.array(list(product(*map(range, counts))))
+    turns = np.arange(most * max(MOST_COMBINATIONS // most, 1))
+    random = np.random.RandomState(0)  # unlike a Generator's, its stream is fixed for good
+    return np.stack([random.permutation(turns % count) for count in counts], axis=1)
 
 
 class Cases:
@@ -55,10 +80,10 @@ class Cases:
         return np.asarray(self.rows[self.starts + random.integers(self.counts)])
 
     def combinations(self) -> tuple[np.ndarray, np.ndarray]:
-        """Every way to pick one image of each view, and the case that each belongs to."""
+        """The sets of one image per view that are scored, and the case that each belongs to."""
         picks = [
-            pick
-            for starts, ends in zip(self.starts, self.starts + self.counts, strict=True)
-            for pick in product(*map(range, starts, ends))
+            starts + _picks(counts)
+            for starts, counts in zip(self.starts, self.counts.tolist(), strict=True)
         ]
-        return self.rows[np.array(picks)], np.repeat(np.arange(len(self)), self.counts.prod(axis=1))
+        owners = np.repeat(np.arange(len(self)), list(map(len, picks)))
+        return self.rows[np.concatenate(picks)], owners

@@ -1,4 +1,4 @@
-"""Chooses the device and precision, and tunes the process for them."""
+"""Chooses the device, and tunes the process for it."""
 
 import ctypes
 import os
@@ -11,27 +11,46 @@ from torch import Tensor, nn
 
 from lesionflow.errors import UserError
 from lesionflow.files import Json
+from lesionflow.training.cards import claim, given_by_slurm, in_slurm_job, release, visible_cards
+from lesionflow.training.diagnosis import diagnose
 
-SLURM_GPU_VARIABLES = ("SLURM_GPUS", "SLURM_JOB_GPUS", "SLURM_STEP_GPUS")
+CPU = torch.device("cpu")
 LARGEST_UNFUSED_SIZE = 256  # plain attention keeps a weight for every pair of patches
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def choose_device(compute: Json) -> torch.device:
+    """A card of this job's own. The CPU stands in only if there is none, or if the config asks."""
     if compute["device"] == "cpu":
-        return torch.device("cpu")
+        return CPU
+    promised = compute["device"] == "cuda" or (compute["gpus"] and given_by_slurm())
+    if not promised and in_slurm_job() and not given_by_slurm():
+        print("SLURM gave this job no GPU, so it uses the CPU.")
+        return CPU
+    card = None
     try:
-        torch.ones(1, device="cuda").sum().item()  # a visible GPU may still refuse our kernels
+        if cards := visible_cards():
+            card = claim(cards)
+        elif not (promised or torch.cuda.is_available()):
+            print("No GPU with an NVIDIA driver is visible, so this job uses the CPU.")
+            return CPU
+        return _start(torch.device("cuda", card.index if card else 0))
     except (AssertionError, RuntimeError) as error:
-        allocated = compute["gpus"] and any(map(os.environ.get, SLURM_GPU_VARIABLES))
-        if compute["device"] == "cuda" or (allocated and not compute["cpu_fallback"]):
+        release()
+        if compute["device"] == "cuda" or not compute["cpu_fallback"]:
             raise UserError(
-                f"This job asked for a GPU but cannot use one: {str(error).splitlines()[0]}\n"
-                "Check `nvidia-smi` on the node and the partition in profiles/slurm/config.yaml. "
+                f"This job asked for a GPU but cannot use one.\n{diagnose(card, error)}\n"
                 "To use the CPU, set `compute: {device: cpu, gpus: 0}`."
             ) from error
-        return torch.device("cpu")
-    return torch.device("cuda")
+        print(f"Using the CPU, as `cpu_fallback` allows.\n{diagnose(card, error)}")
+        return CPU
+
+
+def _start(device: torch.device) -> torch.device:
+    torch.cuda.init()
+    torch.cuda.set_device(device)  # or what names no card would start on the first one
+    torch.ones(1, device=device).sum().item()  # a visible GPU may still refuse our kernels
+    return device
 
 
 def keep_freed_memory() -> None:
@@ -56,17 +75,9 @@ def usable_threads(threads: int) -> int:
 
 def prepare(compute: Json, threads: int) -> torch.device:
     torch.set_num_threads(usable_threads(threads))
-    # TF32 keeps 10 bits of mantissa, and reported scores are promised in float32.
-    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
     keep_freed_memory()
     return choose_device(compute)
-
-
-def has_native_bfloat16(device: torch.device) -> bool:
-    """Emulated bfloat16 is slower than float32, so only hardware support counts."""
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
 class Float32Convolution(nn.Conv2d):

@@ -15,8 +15,9 @@ from lesionflow.models.network import Network
 from lesionflow.schema.runs import RunSettings
 from lesionflow.training.augmentation import augmented_input
 from lesionflow.training.cases import Cases, Pixels
-from lesionflow.training.hardware import avoid_slow_cpu_kernels, has_native_bfloat16, place
+from lesionflow.training.hardware import avoid_slow_cpu_kernels, place
 from lesionflow.training.optimiser import build_optimiser, learning_rate, set_rate
+from lesionflow.training.precision import allow_tf32, choose_precision
 from lesionflow.training.scoring import score
 
 
@@ -43,10 +44,11 @@ class Trainer:
         self.labels = train.labels(settings["classes"])
         self.black = torch.tensor(black, device=pixels.device).view(-1, 1, 1)
         self.optimiser = build_optimiser(self.network, self.training)
-        self.mixed_precision = self.training["precision"] == "auto" and has_native_bfloat16(
-            pixels.device
+        self.precision = choose_precision(self.training["precision"], pixels.device)
+        self.scaler = torch.GradScaler(
+            pixels.device.type, enabled=self.precision.half == torch.float16
         )
-        if self.mixed_precision and pixels.device.type == "cpu":
+        if self.precision.half == torch.bfloat16 and pixels.device.type == "cpu":
             avoid_slow_cpu_kernels(network, self.training["image_size"])
         self.history: list[Json] = []
         self.kept_epoch = 0
@@ -55,8 +57,8 @@ class Trainer:
     def run_epoch(self) -> Json:
         """Train and validate the next epoch, and keep its weights if it is the best so far."""
         start = time.perf_counter()
-        record: Json = {"epoch": len(self.history) + 1, **self._fit(len(self.history))}
-        scores, _ = self.validate(self.mixed_precision)
+        record: Json = {"epoch": len(self.history) + 1, **self.fit(len(self.history))}
+        scores, _ = self.validate(self.precision.validates_mixed)
         record |= {f"validation_{name}": value for name, value in scores.items()}
         self.history.append(record)
         if record["epoch"] >= first_kept_epoch(self.training) and (
@@ -76,6 +78,7 @@ class Trainer:
         return {
             "network": self.network.state_dict(),
             "optimiser": self.optimiser.state_dict(),
+            "scaler": self.scaler.state_dict(),
             "history": self.history,
             "kept_epoch": self.kept_epoch,
             "kept_weights": self.kept_weights,
@@ -84,6 +87,7 @@ class Trainer:
     def restore(self, state: Json) -> None:
         self.network.load_state_dict(state["network"])
         self.optimiser.load_state_dict(state["optimiser"])
+        self.scaler.load_state_dict(state["scaler"])
         self.history = state["history"]
         self.kept_epoch, self.kept_weights = state["kept_epoch"], state["kept_weights"]
 
@@ -91,7 +95,7 @@ class Trainer:
         record = self.history[epoch - 1]
         return record[f"validation_{self.training['select_by']}"], -record["validation_loss"]
 
-    def _fit(self, epoch: int) -> dict[str, float]:
+    def fit(self, epoch: int) -> dict[str, float]:
         # Chance depends on seed and epoch alone, so a resumed run repeats an unbroken one.
         random = np.random.default_rng([self.settings["seed"], epoch])
         torch.manual_seed(int(random.integers(2**62)))
@@ -99,17 +103,18 @@ class Trainer:
         order = random.permutation(len(self.train))
         if len(order) % batch_size == 1:
             order = order[:-1]  # batch normalisation cannot learn from a batch of one
-        rows = self.pixels.batches(torch.from_numpy(self.train.sample(random)[order]), batch_size)
+        images = self.pixels.batches(self.train.sample(random)[order], batch_size)
         labels = torch.from_numpy(self.labels[order]).to(self.pixels.device).split(batch_size)
 
         self.network.train()
         outputs = []
-        for step, batch in enumerate(zip(rows, labels, strict=True)):
-            rate = learning_rate(self.training, epoch, step, len(rows))
+        for step, batch in enumerate(zip(images, labels, strict=True)):
+            rate = learning_rate(self.training, epoch, step, len(labels))
             set_rate(self.optimiser, rate)
             outputs.append(self._step(*batch))
         logits = torch.cat(outputs).cpu().double()  # the epoch's only wait for the device
-        if not logits.isfinite().all():
+        # Steps whose gradients overflow are skipped, and each halves the scale.
+        if not logits.isfinite().all() or self.scaler.get_scale() < 1:
             raise UserError(
                 f"The loss stopped being finite in epoch {epoch + 1}. Lower "
                 "`training.learning_rate`, or set `training.precision: float32`."
@@ -117,15 +122,23 @@ class Trainer:
         scores = tuning_scores(self.labels[order], logits.softmax(dim=1).numpy())
         return {"learning_rate": rate} | {f"train_{name}": value for name, value in scores.items()}
 
-    def _step(self, rows: Tensor, labels: Tensor) -> Tensor:
-        images = augmented_input(self.pixels.read(rows), self.black, self.training)
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=self.mixed_precision):
-            logits: Tensor = self.network(images).float()
-        torch.autograd.backward(functional.cross_entropy(logits, labels))
+    def backpropagate(self, stored: Tensor, labels: Tensor) -> Tensor:
+        """Leave one batch's gradients on the network, and return its logits."""
+        images, half = augmented_input(stored, self.black, self.training), self.precision.half
+        with allow_tf32(self.precision.tf32):
+            with torch.autocast(images.device.type, half, enabled=half is not None):
+                logits: Tensor = self.network(images).float()
+            torch.autograd.backward(self.scaler.scale(functional.cross_entropy(logits, labels)))
+        return logits.detach()
+
+    def _step(self, stored: Tensor, labels: Tensor) -> Tensor:
+        logits = self.backpropagate(stored, labels)
         if self.training["gradient_clip"]:
+            self.scaler.unscale_(self.optimiser)
             torch.nn.utils.clip_grad_norm_(
                 self.network.parameters(), self.training["gradient_clip"]
             )
-        self.optimiser.step()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
         self.optimiser.zero_grad()
-        return logits.detach()
+        return logits

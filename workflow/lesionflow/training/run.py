@@ -68,7 +68,7 @@ def train(
         images = pd.read_parquet(members)
         trainer = _set_up(record, images, Pixels(cache, device), pretrained)
         record["hardware"] = describe(device)
-        record["precision"] = "bfloat16 mixed" if trainer.mixed_precision else "float32"
+        record["precision"] = trainer.precision.name
         checkpoint = Checkpoint(folder, digest(identity["key"], libraries))
         _run_epochs(trainer, checkpoint, record, folder)
         finished = _save_results(trainer, record, images, folder)

@@ -16,6 +16,7 @@ from lesionflow.schema.runs import RunSettings
 from lesionflow.training.augmentation import plain_input
 from lesionflow.training.cases import Cases, Pixels
 from lesionflow.training.hardware import place, prepare
+from lesionflow.training.precision import allow_tf32
 
 
 def load_network(settings: RunSettings, weights: Path, device: torch.device) -> Network:
@@ -26,6 +27,7 @@ def load_network(settings: RunSettings, weights: Path, device: torch.device) -> 
 
 
 @torch.no_grad()
+@allow_tf32(False)
 def score(
     network: Network, pixels: Pixels, cases: Cases, training: Json, mixed_precision: bool = False
 ) -> np.ndarray:
@@ -34,8 +36,8 @@ def score(
     rows, owners = cases.combinations()
     batches = []
     with torch.autocast(pixels.device.type, torch.bfloat16, enabled=mixed_precision):
-        for batch in pixels.batches(torch.from_numpy(rows), training["batch_size"]):
-            images = plain_input(pixels.read(batch), training)
+        for stored in pixels.batches(rows, training["batch_size"]):
+            images = plain_input(stored, training)
             looks = [images, images.flip(-1)] if training["score_mirrored"] else [images]
             batches.append(torch.stack([network(look).float() for look in looks]))
     # In float64, confident scores do not all round to 1 and tie.
@@ -59,18 +61,17 @@ def prediction_table(
 
 
 def predict_cohort(
-    settings: RunSettings,
+    runs: list[tuple[RunSettings, Path, Path]],
     compute: Json,
     threads: int,
     members: Path,
     cache: Path,
-    weights: Path,
-    predictions: Path,
 ) -> None:
-    """Score an external cohort with one trained run, in float32."""
-    device = prepare(compute, threads)
-    cases = Cases(pd.read_parquet(members), settings["views"])
-    network = load_network(settings, weights, device)
-    probabilities = score(network, Pixels(cache, device), cases, settings["training"])
-    write_parquet(predictions, prediction_table(cases, probabilities, settings))
-    print(f"Scored {len(cases)} cases.")
+    """Score a cohort in float32. A run is its settings, its weights and the file for its scores."""
+    pixels, images = Pixels(cache, prepare(compute, threads)), pd.read_parquet(members)
+    for settings, weights, predictions in runs:
+        cases = Cases(images, settings["views"])
+        network = load_network(settings, weights, pixels.device)
+        probabilities = score(network, pixels, cases, settings["training"])
+        write_parquet(predictions, prediction_table(cases, probabilities, settings))
+        print(f"{settings['model']} seed {settings['seed']}: scored {len(cases)} cases.")
