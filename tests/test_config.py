@@ -172,7 +172,9 @@ def test_init_drafts_a_config_that_checks_out(tmp_path):
     assert "already has Snakefile" in run(BIN / "lesionflow", "init", "study", succeeds=False)
 
 
-@pytest.mark.parametrize(("model", "name"), [("resnet50", "til"), ("mdl_iia", "mdl_iia")])
+@pytest.mark.parametrize(
+    ("model", "name"), [("resnet50", "til"), ("mdl_iia", "mdl_iia"), ("dinov2_small", "robust")]
+)
 def test_the_benchmark_times_the_real_recipes(model, name):
     timed, real = settings_of(model)["training"], recipe(name).training.model_dump()
     assert timed == {key: real[key] for key in timed}
