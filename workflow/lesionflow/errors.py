@@ -1,5 +1,6 @@
 """Failures that the user can fix, which are shown without a traceback."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -8,6 +9,12 @@ MOST_EXAMPLES = 5
 
 class UserError(Exception):
     """Its message names the place, the cause and the remedy."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch's allocators and CUDA's libraries each say it in their own way."""
+    words = "out of memory|can't allocate memory|ALLOC(ATION)?_FAILED"
+    return isinstance(error, MemoryError) or bool(re.search(words, str(error)))
 
 
 def examples(problems: Iterable[str], most: int | None = MOST_EXAMPLES) -> list[str]:
