@@ -48,6 +48,7 @@ onstart:
 
 onsuccess:
     call.finish()
+    call.show_doctors_report(ran_here=workflow.local_exec)
 
 
 onerror:

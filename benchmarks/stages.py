@@ -53,7 +53,7 @@ def write_study(folder: Path, images: int) -> None:
 def every_job(plan: Plan) -> Iterable[Job]:
     last = [
         train(plan, "study", MODEL, 1),
-        score(plan, "study", MODEL, 1, "south"),
+        score(plan, "study", "south"),
         *(stage(plan, "study") for stage in (check_page, explain)),
         *(describe(plan, hospital) for hospital in plan.config.hospitals),
         track(plan),
@@ -79,7 +79,8 @@ def time_study(folder: Path) -> dict[str, list[tuple[float, float]]]:
         plan = Plan(Snapshot.take(read_json(Path("config/config.yaml"))))
         plan.snapshot.write()
         for job in every_job(plan):
-            write_json(Path("job.json"), job.file)
+            arguments = job.file["arguments"] | {"is_forced": True}
+            write_json(Path("job.json"), {**job.file, "arguments": arguments})
             command = [str(BIN / "lesionflow"), "job", "job.json", "--threads", str(cores())]
             timed(job.stage.rule, command)
     predict = [str(BIN / "lesionflow"), "predict", f"results/studies/study/models/{MODEL}"]

@@ -57,6 +57,7 @@ dependencies:
       - huggingface-hub==2.9.0
       - humanfriendly==10.1
       - idna==3.22
+      - imagecodecs==2026.3.6
       - immutables==0.21
       - interface-meta==2.0.1
       - itsdangerous==2.2.0

@@ -30,13 +30,16 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_Core_Memory
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 SlurmdParameters=config_overrides
-MinJobAge=3600
+MinJobAge={memory}
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
 ReturnToService=2
 GresTypes=gpu
-NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:pretend:1
+NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 Gres=gpu:pretend:1,gpu:pretend-80gb:1
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=cards Nodes=ALL
 PartitionName=held Nodes=ALL
+PartitionName=urgent Nodes=ALL PriorityTier=2
 """
 
 
@@ -47,7 +50,7 @@ def unavailable():
 
 
 @contextmanager
-def running_cluster():
+def running_cluster(seconds_remembered=3600):
     """Yield the environment in which SLURM's commands reach this cluster."""
     with ExitStack() as stack:
         # munged refuses a folder below a private one, such as pytest's.
@@ -59,9 +62,13 @@ def running_cluster():
         ):
             ports = [a.getsockname()[1], b.getsockname()[1]]
         host, settings = socket.gethostname().partition(".")[0], root / "slurm.conf"
-        settings.write_text(CONFIG.format(host=host, root=root, ports=ports))
-        os.mknod(root / "gpu", stat.S_IFCHR | 0o666, os.stat(os.devnull).st_rdev)
-        (root / "gres.conf").write_text(f"Name=gpu Type=pretend File={root}/gpu\n")
+        settings.write_text(
+            CONFIG.format(host=host, root=root, ports=ports, memory=seconds_remembered)
+        )
+        for number, kind in enumerate(["pretend", "pretend-80gb"]):
+            os.mknod(root / f"gpu{number}", stat.S_IFCHR | 0o666, os.stat(os.devnull).st_rdev)
+            with (root / "gres.conf").open("a") as cards:
+                cards.write(f"Name=gpu Type={kind} File={root}/gpu{number}\n")
         (root / "munge.key").touch(0o600)
         (root / "munge.key").write_bytes(os.urandom(128))
         # Snakemake's job-step plugin removes SLURM_CONF before it calls srun.

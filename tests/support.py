@@ -120,7 +120,7 @@ def unchecked_plan(raw):
         mock.patch("lesionflow.pipeline.preflight.rehearse") as rehearse,
         mock.patch("lesionflow.pipeline.survey._check_backbones"),
     ):
-        rehearse.return_value = {"listed": {}, "devices": {}}
+        rehearse.return_value = {"listed": {}, "devices": {}, "cases": {}}
         return Plan(Snapshot.take(raw))
 
 

@@ -116,7 +116,7 @@ def test_bad_images_stop_the_run_together_unless_excluded(north):
 def test_class_folders_need_no_sheet(north):
     for row in north.itertuples():
         save(picture(row.Index), f"set/{row.diagnosis}/scan ({row.Index}).png")
-        save(picture(0), f"set/{row.diagnosis}/scan ({row.Index})_mask.png")
+        save(picture(0) > 150, f"set/{row.diagnosis}/scan ({row.Index})_mask.png")
     cohorts = Cohorts(
         config_for({"north": north}, crop="lesion") | {"hospitals": {"north": {"folder": "set"}}}
     )

@@ -179,3 +179,20 @@ def test_an_upgrade_that_changes_only_words_reruns_nothing(config, tmp_path):
     assert planned(tmp_path, config, cwd=tmp_path) == {"report": 1, "track": 1}
     edit("training/loop.py", "2**62", "2**61")
     assert planned(tmp_path, config, cwd=tmp_path) == ONE_RUN
+
+
+def test_one_job_scores_a_cohort_with_all_runs(config, tmp_path):
+    jobs = planned(tmp_path, changed(config, seeds=[1, 2, 3, 4]))
+    assert (jobs["train"], jobs["predict"]) == (3, 1)
+
+
+def test_a_damaged_cache_is_built_anew_and_never_trained_on(config, tmp_path):
+    cache, weights = STUDY / "cache/zscore/development.npy", WEIGHTS.read_bytes()
+    whole = cache.read_bytes()
+    cache.write_bytes(whole[:-9] + b"overwrite")
+    forced = [WEIGHTS, "--forcerun", WEIGHTS]
+    assert "is damaged" in snakemake(tmp_path, config, *forced, succeeds=False)
+    assert "train" not in started(snakemake(tmp_path, config, WEIGHTS))
+    cache.write_bytes(whole[:1000])
+    assert started(snakemake(tmp_path, config, *forced))["cache_zscore"] == 1
+    assert (cache.read_bytes(), WEIGHTS.read_bytes()) == (whole, weights)

@@ -12,7 +12,9 @@ import yaml
 
 from cluster import running_cluster, unavailable
 from lesionflow.files import read_json
-from lesionflow.pipeline.resources import network_megabytes, network_minutes
+from lesionflow.pipeline import resources as sizing
+from lesionflow.pipeline.opening import shell_prefix
+from lesionflow.pipeline.slurm import explain_end
 from support import (
     BIN,
     STUDY,
@@ -30,11 +32,11 @@ SUBMIT = [BIN / "snakemake", "--profile", "slurm"]
 CONSENTED = "Consented"
 
 
-@pytest.fixture(scope="module")
-def cluster():
+@pytest.fixture
+def cluster(request):
     if unavailable():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs SLURM's daemons, and root")
-    with running_cluster() as environment:
+    with running_cluster(*getattr(request, "param", [])) as environment:
         yield environment
 
 
@@ -149,13 +151,73 @@ def test_a_study_runs_on_a_real_slurm_while_its_user_edits_everything(cluster):
     assert {rule for rule, _, gpus in jobs if "gpu" not in gpus} == {"index", "decode", "explain"}
 
 
+@pytest.fixture
+def tiny_study():
+    run(BIN / "lesionflow", "init", ".")
+    config = config_for({"north": hospital("n", 16)}, models=["mobilenet_v3"])
+    write_config(config)
+    return config
+
+
+@pytest.mark.parametrize("cluster", [[2]], indirect=True)
+def test_the_doctor_reports_from_a_cluster_that_forgets_jobs_at_once(cluster, tiny_study):
+    with open("slurm/config.yaml", "a") as profile:  # as the manual has it, for such a name
+        profile.write("set-resources: {doctor: {gpu: 0, slurm_extra: \"'-G pretend-80gb:1'\"}}\n")
+    call = WatchedCall(cluster, "doctor")
+    queue = ["squeue", "--Format", "tres-per-job:40"]
+    call.wait_until(lambda: "gpu:pretend-80gb:1" in run(*queue, env=cluster))
+    call.wait_until(lambda: call.process.poll() is not None)
+    report = Path("results/doctor.txt").read_text()
+    assert call.process.returncode == 0 and report in Path("call.log").read_text()
+    assert torch.cuda.is_available() or "PROBLEM" in report
+
+
+def test_a_preempted_job_fails_and_its_log_says_why(cluster, tiny_study):
+    write_config(tiny_study | {"compute": {"device": "cpu"}})
+    call = WatchedCall(cluster, "doctor", "--retries", "0")
+    call.wait_until(Path("results/logs/doctor.log").exists)
+    run("sbatch", "-p", "urgent", "-c", 8, "--mem", 100, "--wrap", "sleep 5", env=cluster)
+    call.wait_until(lambda: call.process.poll() is not None)
+    assert call.process.returncode == 1
+    assert "Another job took its place" in Path("results/logs/doctor.log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("verdict", "line", "key"),
+    [
+        ("status is: 'OUT_OF_MEMORY'", "", "`mem_mb`"),
+        ("status is: 'FAILED'", "slurmstepd-n1: error: Detected 1 oom-kill event(s)", "`mem_mb`"),
+        ("", "[2025-01-01T10:00:00.1] error: *** JOB 7 CANCELLED DUE TO TIME LIMIT", "`runtime`"),
+    ],
+)
+def test_slurms_reason_comes_with_its_remedy(verdict, line, key):
+    text = explain_end(verdict, f"rule train:\n{line}\n")
+    assert line in text and verdict in text and key in text.splitlines()[-1]
+    assert "rule train" not in text
+
+
+def test_a_job_that_the_kernel_kills_says_so_in_its_log():
+    Path("dying.py").write_text("import os\ndef die(): os.kill(os.getpid(), 9)\n")
+    Path("job.json").write_text(
+        '{"name": "j", "function": "dying:die", "arguments": {}, "digest": "", '
+        '"outputs": [], "upstream": [], "watched": []}'
+    )
+    script = shell_prefix(uses_conda=False) + "lesionflow job job.json 2>&1 | tee job.log"
+    run("bash", "-c", script, succeeds=False, env=os.environ | {"PYTHONPATH": os.getcwd()})
+    assert Path("job.log").read_text().endswith("Killed, most likely for memory.\n")
+
+
+def plan_of(files):
+    plan = unchecked_plan(config_for({"north": hospital("n", 1)}, training={}))
+    plan.snapshot.survey["files"]["north"]["count"] = files
+    plan.snapshot.survey["cases"]["study"] = {"north": files}
+    return plan
+
+
 def test_requests_follow_the_model_and_the_data_and_grow_on_retry():
     def request(model=TINY_MODEL, files=500, attempt=1):
-        plan = unchecked_plan(config_for({"north": hospital("n", 1)}, training={}))
-        plan.snapshot.survey["files"]["north"]["count"] = files
-        return [
-            ask(plan, attempt, "study", model, None) for ask in (network_minutes, network_megabytes)
-        ]
+        asked = sizing.training(plan_of(files), "study", model)
+        return asked.runtime(attempt), asked.memory(attempt)
 
     minutes, megabytes = request()
     assert request("vit")[0] > minutes
@@ -163,3 +225,19 @@ def test_requests_follow_the_model_and_the_data_and_grow_on_retry():
     for larger in (request(files=5000), request(attempt=2)):
         assert larger[0] > minutes
         assert larger[1] > megabytes
+
+
+@pytest.mark.parametrize("rule", ["split", "admit", "statistics", "cache_minmax", "evaluate"])
+def test_a_rule_leaves_the_login_node_when_its_data_grow(rule):
+    assert sizing.is_light(plan_of(3000), rule)
+    assert not sizing.is_light(plan_of(100_000), rule)
+
+
+@pytest.mark.slow
+def test_a_workstation_starts_as_many_gpu_jobs_as_it_has_cards(tiny_study):
+    Path("sitecustomize.py").write_text(
+        "import lesionflow.training.cards as cards\ncards.count_cards = lambda: 2\n"
+    )
+    target, two_cards = "results/hospitals/north/images.parquet", {"PYTHONPATH": os.getcwd()}
+    output = run(BIN / "snakemake", target, "--cores", 16, env=os.environ | two_cards)
+    assert "Provided resources: gpu=2" in output

@@ -88,7 +88,7 @@ def weights(arguments):
 
 def command_line(arguments):
     plain = {key: str(v) if isinstance(v, Path) else v for key, v in arguments.items()}
-    nothing_read = {"digest": "", "upstream": [], "watched": []}
+    nothing_read = {"digest": "", "outputs": [], "upstream": [], "watched": []}
     file = {"name": "train", "function": "lesionflow.training.run:train", "arguments": plain}
     write_json(Path("job.json"), file | nothing_read)
     return ["job", "job.json"]

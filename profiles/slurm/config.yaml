@@ -9,12 +9,11 @@ show-failed-logs: true
 latency-wait: 30
 slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 5
-slurm-no-account: true
 
 default-resources:
   mem_mb: 4000
   runtime: 30
-  # slurm_account: my_project   # your account; also delete `slurm-no-account` above
+  # slurm_account: my_project   # only if your cluster needs one
   # slurm_partition: cpu        # where images are read
 
 # set-resources:
@@ -22,3 +21,4 @@ default-resources:
 #     slurm_partition: gpu      # where the GPUs are
 #     gpu_model: a100           # only to ask for one type
 #   predict: *gpu_job
+#   doctor: *gpu_job

@@ -23,7 +23,7 @@ class DamagedArrayError(UserError):
         self.path = path
 
     def __str__(self) -> str:
-        return f"{self.path} is damaged. Delete it, and the same command will build it again."
+        return f"{self.path} is damaged. The same command will build it anew."
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 # Hands the graph in lesionflow/pipeline/graph to Snakemake. Receipts under results/ decide what is
 # out of date, because Snakemake's own records lie in .snakemake/, which is easily left behind.
 import atexit
+from functools import cache
 
 from snakemake.settings.types import DeploymentMethod, RerunTrigger
 
@@ -8,6 +9,9 @@ from lesionflow.pipeline import resources as sizing
 from lesionflow.pipeline.call import Call
 from lesionflow.pipeline.environment import conda_environment
 from lesionflow.pipeline.jobs import STAGES
+from lesionflow.pipeline.runner import receipt_path
+from lesionflow.pipeline.slurm import watch_jobs
+from lesionflow.training.cards import count_cards
 
 ENVIRONMENT = conda_environment(Path(workflow.snakefile).parents[2] / "envs")
 USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
@@ -37,15 +41,23 @@ def is_forced(job):
     return asked.forceall or any({name, os.path.abspath(name)} & own for name in named)
 
 
-def leave_reruns_to_receipts():
+@cache
+def adjust_snakemake():
     """Snakemake has these settings only once it builds its graph."""
     workflow.dag_settings.rerun_triggers = frozenset([RerunTrigger.MTIME])
     workflow.dag_settings.force_incomplete = True
+    if not workflow.is_main_process or workflow.dryrun:
+        return
+    if workflow.executor_plugin and workflow.executor_plugin.name == "slurm":
+        watch_jobs(workflow.executor_plugin.executor)
+    elif workflow.local_exec and plan.config.compute.device != "cpu":
+        if "gpu" not in workflow.global_resources and (cards := count_cards()):
+            workflow.register_resource("gpu", cards)
 
 
 def inputs(name):
     def of_job(wildcards):
-        leave_reruns_to_receipts()
+        adjust_snakemake()
         job = STAGES[name](plan, **wildcards)
         if workflow.is_main_process and call.enrol(job):
             workflow.dag.forcefiles.update(job.outputs.values())
@@ -64,12 +76,17 @@ def log_file(name):
     return f"results/logs/{STAGES[name].name}.log"
 
 
-def job_file(name):
-    return call.job_file(STAGES[name].name)
+def job_parameters(name):
+    pattern = STAGES[name].name
+    return {"job": call.job_file(pattern), "receipt": str(receipt_path(pattern))}
 
 
-def network_request(size):
-    return lambda w, attempt: size(plan, attempt, w.study, w.model, w.get("cohort"))
+def request(size):
+    """Memory and time, which only a cluster heeds."""
+    return {
+        "mem_mb": lambda w, attempt: size(plan, **w).memory(attempt),
+        "runtime": lambda w, attempt: size(plan, **w).runtime(attempt),
+    }
 
 
 call = Call(plan, wait_for, is_forced)

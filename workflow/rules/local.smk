@@ -1,4 +1,4 @@
-# The quick rules, which run where Snakemake does.
+# The quick rules. They run where Snakemake does, unless the data make one heavy.
 for name in [
     "phantoms",
     "describe",
@@ -26,11 +26,13 @@ for name in [
         log:
             log_file(name),
         priority: int(name == "cohorts")  # its warnings should come before any training
-        localrule: True
+        localrule: sizing.is_light(plan, name)
         conda:
             ENVIRONMENT
+        resources:
+            **({} if sizing.is_light(plan, name) else request(sizing.summarising)),
         params:
-            job=job_file(name),
+            **job_parameters(name),
         shell:
             RUN_JOB
 
@@ -47,11 +49,13 @@ for name in ["cache_minmax", "cache_zscore", "fetch_weights"]:
             **outputs(name),
         log:
             log_file(name),
-        localrule: True
+        localrule: sizing.is_light(plan, name)
         conda:
             ENVIRONMENT
+        resources:
+            **({} if sizing.is_light(plan, name) else request(sizing.summarising)),
         params:
-            job=job_file(name),
+            **job_parameters(name),
         shell:
             RUN_JOB
 
@@ -69,6 +73,6 @@ rule track:
     conda:
         ENVIRONMENT
     params:
-        job=job_file("track"),
+        **job_parameters("track"),
     shell:
         RUN_JOB

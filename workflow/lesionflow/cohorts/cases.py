@@ -12,6 +12,7 @@ from lesionflow.cohorts.labels import label_rows
 from lesionflow.config.jobs import Eligibility
 from lesionflow.config.target import Markers, Target
 from lesionflow.errors import Problems, UserError, refuse
+from lesionflow.images.admission import exclude_overlays
 from lesionflow.images.lesions import is_drawn
 from lesionflow.schema.columns import CASES
 from lesionflow.schema.reasons import Reason, exclude
@@ -68,7 +69,7 @@ def _apply_row_rules(
         if shared
         else images["hospital"] + "/" + images["patient_id"]
     )
-    placed = place_in_cases(images, rules.views)
+    placed = exclude_overlays(place_in_cases(images, rules.views))
     stated = used(placed)
     if rules.target:
         labels = label_rows(images, sheets, rules.target, rules.markers)

@@ -3,8 +3,9 @@
 import pandas as pd
 
 from lesionflow.cohorts.exclusions import used
+from lesionflow.config.base import SUBTYPE
 from lesionflow.config.recipes import SUBTYPES
-from lesionflow.config.target import SUBTYPE, Markers, Target
+from lesionflow.config.target import Markers, Target
 from lesionflow.errors import UserError
 from lesionflow.schema.reasons import Reason, mark
 from lesionflow.sheets.hospital import HospitalSheets

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from lesionflow.catalog import INTERNAL_COHORTS, MODELS, TIMM_PREFIX, architecture
-from lesionflow.config.base import Criteria, Name, Settings, Several, Text, View
+from lesionflow.config.base import ColumnName, Criteria, Name, Settings, Several, Text, View
 from lesionflow.config.duplicates import Duplicates, hospital_of
 from lesionflow.config.evaluation import Evaluation, Readers, Subgroup
 from lesionflow.config.recipes import DEFAULT_RECIPE, RECIPES, overlay
@@ -81,7 +81,7 @@ class Study(Settings):
     primary: str | None = None
     evaluation: Evaluation = Evaluation()
     subgroups: list[Subgroup] = []
-    covariates: Several[Text] = []
+    covariates: Several[ColumnName] = []
     readers: Readers | None = None
     compare_with: Several[Name] = []
 

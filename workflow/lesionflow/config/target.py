@@ -4,8 +4,15 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from lesionflow.config.base import SUBTYPE as SUBTYPE
-from lesionflow.config.base import ColumnName, Settings, Several, Text, as_text, column_name
+from lesionflow.config.base import (
+    SUBTYPE,
+    ColumnName,
+    Settings,
+    Several,
+    Text,
+    as_text,
+    column_name,
+)
 from lesionflow.config.recipes import SUBTYPES
 
 DEFAULT_TIL_CUTOFF = 10.0

@@ -10,8 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from lesionflow.catalog import UNKNOWN_DEVICE
+from lesionflow.config.base import SUBTYPE
 from lesionflow.config.hospital import Hospital
-from lesionflow.config.target import SUBTYPE, Markers
+from lesionflow.config.target import Markers
 from lesionflow.errors import UserError
 from lesionflow.files import write_parquet
 from lesionflow.images.admission import admit_kinds
@@ -90,7 +91,8 @@ def _with_headers(images: pd.DataFrame, probe: Probe, hospital: Hospital) -> pd.
     images = images.assign(**{name: headers[name] for name in facts if name not in LISTED.names})
 
     sides = images["side"].map(read_side)
-    typo = "its side '" + images["side"] + "' is not L or R (`columns: {side: null}` ignores sides)"
+    remedy = "map it: `words: {side: {links: L}}`; `columns: {side: null}` ignores sides"
+    typo = "its side '" + images["side"] + f"' is not L or R ({remedy})"
     images = mark(images, "problem", sides.isna(), Reason.BAD_SIDE, typo)
     typed = _views_and_sides(images["view"], sides.astype(str).fillna(""))
     stored = _views_and_sides(headers["view"], headers["side"])

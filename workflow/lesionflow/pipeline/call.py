@@ -11,6 +11,7 @@ from lesionflow.errors import UserError
 from lesionflow.files import read_json, write_json
 from lesionflow.folders import RESULTS
 from lesionflow.pipeline.graph.cohorts import cache, check_page, cohorts
+from lesionflow.pipeline.graph.doctor import doctor
 from lesionflow.pipeline.graph.hospitals import describe
 from lesionflow.pipeline.graph.results import explain, export, report, track
 from lesionflow.pipeline.graph.runs import fetch_weights, gather, link, predict, train
@@ -61,12 +62,16 @@ class Call:
         """The output of `train` or `predict`. It is new in each call, so asking for it runs it."""
         return f"{self.plan.snapshot.folder}/done/{name}"
 
+    def _write(self, job: Job) -> None:
+        arguments = job.file["arguments"] | {"is_forced": self.is_forced(job)}
+        write_json(Path(self.job_file(job.name)), {**job.file, "arguments": arguments})
+
     def enrol(self, job: Job) -> bool:
         """Note that a job is in the graph, and say whether it is out of date."""
         if job.name not in self.jobs:
             self.jobs[job.name] = job
             if self.has_started:
-                write_json(Path(self.job_file(job.name)), job.file)
+                self._write(job)
         # Weights that are on disk are never fetched again: there may be no internet.
         return job.stage is not fetch_weights and job.is_outdated()
 
@@ -106,18 +111,18 @@ class Call:
         return [] if self._stored_run(job) else [train(self.plan, **job.wildcards)]
 
     def _scoring(self, study: str) -> list[Job]:
-        needed = []
-        for model, seed in self.plan.runs(study):
-            run = self._stored_run(link(self.plan, study, model, seed))
-            for part in self.plan.parts(study)[1:]:
-                job = predict(self.plan, study, model, seed, part.removeprefix(EXTERNAL))
-                if job.name in self.requested or not run or not self._is_scored(job, run, part):
-                    self.requested.add(job.name)
-                    needed.append(job)
+        plan, needed = self.plan, []
+        runs = [self._stored_run(link(plan, study, *run)) for run in plan.runs(study)]
+        for part in plan.parts(study)[1:]:
+            job = predict(plan, study, part.removeprefix(EXTERNAL))
+            is_asked_for = job.name in self.requested or self.is_forced(job) or not all(runs)
+            if is_asked_for or not all(run and self._is_scored(job, run, part) for run in runs):
+                self.requested.add(job.name)
+                needed.append(job)
         return needed
 
     def _is_scored(self, job: Job, run: Path, part: str) -> bool:
-        if self.is_forced(job) or not (run / "scores" / part).exists():
+        if not (run / "scores" / part).exists():
             return False
         self._wait_for_pixels(cached := cache(self.plan, job.wildcards["study"], part))
         weights, seen = read_json(run / "run.json")["weights"], Path(cached["fingerprint"].path)
@@ -130,7 +135,7 @@ class Call:
         keep_unversioned_results()
         self.plan.snapshot.write()
         for job in self.jobs.values():
-            write_json(Path(self.job_file(job.name)), job.file)
+            self._write(job)
         self.has_started = True
 
     def finish(self) -> None:
@@ -139,6 +144,12 @@ class Call:
         if marker.exists() and (message := marker.read_text()):  # the server was not reached
             print(f"Warning: {message}", file=sys.stderr)
             marker.unlink()
+
+    def show_doctors_report(self, ran_here: bool) -> None:
+        job = doctor(self.plan)
+        if job.name in self.jobs:
+            text = Path(job["report"].path).read_text()
+            print(f"See {job['report'].path}" if ran_here else text, file=sys.stderr)
 
     def finish_after_failure(self) -> None:
         """No rule runs after a failure, and yet MLflow should show it."""

@@ -36,7 +36,8 @@ def shell_prefix(uses_conda: bool) -> str:
     """Defines `lesionflow` for rules."""
     command = shlex.join(launcher("python" if uses_conda else sys.executable))
     return (
-        f'set -euo pipefail; lesionflow() {{ {command} "$@"; }}; '
+        f'set -euo pipefail; lesionflow() {{ {command} "$@" || explain $?; }}; '
+        f'explain() {{ [ $1 != 137 ] || echo "Killed, most likely for memory."; return $1; }}; '
         # tee outlives a time limit's SIGTERM, so that the job's last words reach its log.
         'tee() { trap "" TERM; command tee "$@"; }; '
     )

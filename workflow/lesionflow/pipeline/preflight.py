@@ -4,7 +4,6 @@ Without opening an image it rehearses eligibility and the split, through the cod
 run. What only DICOM headers can tell is checked by `split` and `admit`, still before training.
 """
 
-import os
 from functools import partial
 
 import pandas as pd
@@ -22,53 +21,16 @@ from lesionflow.config.root import Config
 from lesionflow.config.study import Study
 from lesionflow.config.target import Markers
 from lesionflow.errors import Problems, UserError
-from lesionflow.files import Json
 from lesionflow.images.index import build_index
-from lesionflow.images.inspection import Files, inspect_header
-from lesionflow.images.pictures import SUFFIXES, BadImage, bad_picture, read_picture
+from lesionflow.images.inspection import inspect_header
+from lesionflow.pipeline.file_checks import check_files, find_missing, needs_headers
 from lesionflow.pipeline.held_out import phantom_devices, scanned_devices
 from lesionflow.pipeline.misspellings import refuse_misspelt_mappings, refuse_unmatched
-from lesionflow.schema.reasons import Reason, mark
+from lesionflow.schema.reasons import Reason
+from lesionflow.schema.survey import Findings
 from lesionflow.sheets.calls import call_rows
 from lesionflow.sheets.hospital import HospitalSheets, open_sheets
 from lesionflow.sources import Sources
-
-MOST_FILES_DECODED = 500
-
-
-def _find_missing(files: list[Files]) -> list[Json]:
-    return [
-        bad_picture(path, "does not exist") if path and not os.path.isfile(path) else {}
-        for path, *_ in files
-    ]
-
-
-def _with_damaged_files(images: pd.DataFrame) -> pd.DataFrame:
-    def damage(path: str, frame: str) -> str | None:
-        try:
-            read_picture(path, frame)
-        except BadImage as error:
-            return f"{path} {error}"
-        return None
-
-    rows = used(images).query("problem == ''")[:MOST_FILES_DECODED]
-    found = pd.Series(map(damage, rows["path"], rows["frame"]), rows.index, str)
-    found = found.reindex(images.index)
-    return mark(images, "problem", found.notna(), Reason.BAD_PICTURE, found)
-
-
-def _check_files(index: pd.DataFrame, sheets: HospitalSheets, rules: CaseRules) -> None:
-    try:
-        check_rows(index, sheets, rules)
-    except UserError:
-        # The run is stopping anyway, so name damaged files along with the missing ones.
-        check_rows(_with_damaged_files(index), sheets, rules)
-        raise
-
-
-def _needs_headers(index: pd.DataFrame) -> bool:
-    paths = index["path"][(index["path"] != "") & (index["excluded"] != Reason.NOT_AN_IMAGE)]
-    return not paths.str.lower().str.endswith(SUFFIXES).all()
 
 
 class Rehearsal:
@@ -77,6 +39,7 @@ class Rehearsal:
         self.sheets: dict[str, HospitalSheets] = {}
         self.indexes: dict[str, pd.DataFrame] = {}
         self.with_headers: dict[str, pd.DataFrame] = {}
+        self.case_counts: dict[str, dict[str, int]] = {}
         for name in config.hospitals_in_use:
             hospital = config.hospitals[name]
             if not hospital.synthetic:
@@ -94,14 +57,14 @@ class Rehearsal:
         if sheets.hospital.is_export:  # all else about it lies in its files' headers
             self.sources.listing(str(sheets.hospital.folder))
         else:
-            self.indexes[name] = build_index(name, sheets, _find_missing)
+            self.indexes[name] = build_index(name, sheets, find_missing)
 
     def _quick_index(self, name: str) -> pd.DataFrame:
         return self.indexes[name] if name in self.indexes else self._whole_index(name)
 
     def _whole_index(self, name: str) -> pd.DataFrame:
         """The index with what the headers say, which is slow where there are any."""
-        if name in self.indexes and not _needs_headers(self.indexes[name]):
+        if name in self.indexes and not needs_headers(self.indexes[name]):
             return self.indexes[name]
         if name not in self.with_headers:
             probe = partial(map, inspect_header)
@@ -124,7 +87,7 @@ class Rehearsal:
     def listed_files(self) -> dict[str, list[str]]:
         listed = {}
         for name, index in self.indexes.items():
-            rows = index if _needs_headers(index) else used(index)
+            rows = index if needs_headers(index) else used(index)
             listed[name] = [*filter(None, rows["path"]), *(m for ms in rows["masks"] for m in ms)]
         return listed
 
@@ -134,6 +97,7 @@ class Rehearsal:
             with self.problems.gather(f"hospitals.{hospital}: "):
                 if (images := self._cases(hospital, study)) is not None:
                     claimed[hospital] = images
+        self.case_counts[name] = {h: self._count(h, claimed.get(h)) for h in study.hospitals}
         if study.readers and not self.config.hospitals[study.readers.hospital].synthetic:
             with check():
                 call_rows(study.readers, self.sources)
@@ -168,19 +132,29 @@ class Rehearsal:
             sheets.require([study.target.column, *study.where])
         if index is None:
             return None
-        if sheets.hospital.sheet or not _needs_headers(index):
+        if sheets.hospital.sheet or not needs_headers(index):
             sheets.require_joins(index)
         if sheets.hospital.bad_images == "stop" and used(index)["problem"].any():
             with self.problems.gather(f"hospitals.{hospital}: "):
-                _check_files(index, sheets, CaseRules.of(settings))
+                check_files(index, sheets, CaseRules.of(settings))
             # Go on as if the files were mended, to find what would stop the next run.
             index = index.assign(problem=index["problem"].replace(Reason.BAD_PICTURE, ""))
             if used(index)["problem"].any() and self.problems.messages:
                 return None
-        if not _needs_headers(index):
+        if not needs_headers(index):
             return claim_cases(index, sheets, settings)
         check_rows(index, sheets, CaseRules.of(settings))
         return None
+
+    def _count(self, hospital: str, images: pd.DataFrame | None) -> int:
+        """Where cases depend on headers, a sheet's row stands for one."""
+        if phantoms := self.config.hospitals[hospital].synthetic:
+            return phantoms.patients
+        if images is not None:
+            return len(used(images).drop_duplicates(CASE))
+        return (
+            len(self.sheets[hospital].main.read(["patient_id"])) if hospital in self.sheets else 0
+        )
 
     def _check_split(self, tables: list[pd.DataFrame], study: Study) -> None:
         images = part_rows(tables, UNCLAIMED, study.target.names)
@@ -195,8 +169,8 @@ class Rehearsal:
         return scanned_devices(claim_cases(self._whole_index(name), self.sheets[name], settings))
 
 
-def rehearse(config: Config, sources: Sources) -> Json:
-    """Raise every problem at once, or return each sheet's files and the devices to hold out."""
+def rehearse(config: Config, sources: Sources) -> Findings:
+    """Raise every problem at once, or return what the plan needs to know."""
     rehearsal, devices = Rehearsal(config, sources), {}
     for name, sheets in rehearsal.sheets.items():
         rehearsal.check_criteria(f"hospitals.{name}: ", [name], sheets.hospital.where, Markers())
@@ -211,4 +185,4 @@ def rehearse(config: Config, sources: Sources) -> Json:
     for name, study in config.with_devices(devices).all_studies().items():
         rehearsal.check_study(name, study)
     rehearsal.problems.raise_any()
-    return {"listed": rehearsal.listed_files(), "devices": devices}
+    return Findings(listed=rehearsal.listed_files(), devices=devices, cases=rehearsal.case_counts)

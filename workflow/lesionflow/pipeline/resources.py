@@ -1,6 +1,7 @@
 """Memory and time to ask a cluster for. The guesses are generous, and double on each retry."""
 
 import math
+from dataclasses import dataclass
 
 from lesionflow.catalog import architecture
 from lesionflow.config.root import Compute
@@ -8,16 +9,23 @@ from lesionflow.config.study import Study
 from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
 
 START_UP_MINUTES = 10
+DECODING_THREADS = 8
+PIXEL_RULES = ("statistics", "cache_minmax", "cache_zscore")
 GFLOPS_PER_MINUTE = {"gpu": 60_000, "cpu": 2_400}
 LONGEST_MINUTES = 24 * 60  # most partitions allow a day, and a retry resumes from its checkpoint
 
 
-def _doubled(amount: float, attempt: int) -> int:
-    return math.ceil(amount * 2.0 ** (attempt - 1))
+@dataclass(frozen=True)
+class Request:
+    minutes: float  # of work, after start-up
+    megabytes: float
 
+    def runtime(self, attempt: int) -> int:
+        minutes = math.ceil((START_UP_MINUTES + self.minutes) * 2.0 ** (attempt - 1))
+        return min(minutes, LONGEST_MINUTES)
 
-def _time_limit(working_minutes: float, attempt: int) -> int:
-    return min(_doubled(START_UP_MINUTES + working_minutes, attempt), LONGEST_MINUTES)
+    def memory(self, attempt: int) -> int:
+        return math.ceil(self.megabytes * 2.0 ** (attempt - 1))
 
 
 def _work_per_view(study: Study, model: str) -> float:
@@ -28,30 +36,75 @@ def _processor(compute: Compute) -> str:
     return "gpu" if compute.gpus and compute.device != "cpu" else "cpu"
 
 
-def _images(plan: Plan, study: str, cohort: str | None) -> int:
-    return plan.file_count(plan.hospitals(study, [EXTERNAL + cohort if cohort else DEVELOPMENT]))
+def _images(plan: Plan, study: str, part: str) -> int:
+    return plan.file_count(plan.hospitals(study, [part]))
 
 
-def network_minutes(plan: Plan, attempt: int, study: str, model: str, cohort: str | None) -> int:
-    """For training, or for scoring an external `cohort`."""
+def _network_request(plan: Plan, study: str, models: list[str], part: str, passes: int) -> Request:
+    settings, images = plan.studies[study], _images(plan, study, part)
+    processor, work = _processor(plan.config.compute), [_work_per_view(settings, m) for m in models]
+    cache = min(images * settings.training.stored_size**2 * 2 / 1e6, 1100)
+    state = 1500 * (2 if any(architecture(model).fusion for model in models) else 1)
+    activations = 15 * max(work) * settings.training.batch_size * len(settings.views)
+    return Request(
+        minutes=images * passes * sum(work) / GFLOPS_PER_MINUTE[processor],
+        megabytes=2500 + cache + state + activations * (processor == "cpu"),
+    )
+
+
+def training(plan: Plan, study: str, model: str, **_: str) -> Request:
+    passes = 3 * plan.studies[study].training.epochs
+    return _network_request(plan, study, [model], DEVELOPMENT, passes)
+
+
+def scoring(plan: Plan, study: str, cohort: str) -> Request:
     settings = plan.studies[study]
-    passes = _images(plan, study, cohort) * (2 if cohort else 3 * settings.training.epochs)
-    speed = GFLOPS_PER_MINUTE[_processor(plan.config.compute)]
-    return _time_limit(passes * _work_per_view(settings, model) / speed, attempt)
+    passes = 2 * len(settings.seeds)
+    return _network_request(plan, study, settings.models, EXTERNAL + cohort, passes)
 
 
-def network_megabytes(plan: Plan, attempt: int, study: str, model: str, cohort: str | None) -> int:
-    settings, on_cpu = plan.studies[study], _processor(plan.config.compute) == "cpu"
-    cache = min(_images(plan, study, cohort) * settings.training.stored_size**2 * 2 / 1e6, 1100)
-    state = 1500 * (2 if architecture(model).fusion else 1)
-    pictures = settings.training.batch_size * len(settings.views)
-    activations = 15 * _work_per_view(settings, model) * pictures
-    return _doubled(2500 + cache + state + activations * on_cpu, attempt)
+def examining(plan: Plan) -> Request:
+    """The doctor also runs each model on the CPU, for comparison."""
+    runs = [(name, model) for name, study in plan.config.studies.items() for model in study.models]
+    return Request(2 * len(runs), 4000 + max(training(plan, *run).megabytes for run in runs))
 
 
-def reading_minutes(files: int, attempt: int) -> int:
-    return _time_limit(files / 100, attempt)
+def indexing(plan: Plan, hospital: str) -> Request:
+    files = plan.file_count([hospital])
+    return Request(files / 100, 1700 + files / 100)
 
 
-def reading_megabytes(files: int, threads: int, attempt: int) -> int:
-    return _doubled(1000 + 700 * threads + files / 100, attempt)
+def decoding(plan: Plan, hospital: str, **_: str) -> Request:
+    files = plan.file_count([hospital])
+    return Request(files / 100, 1000 + 700 * DECODING_THREADS + files / 100)
+
+
+def explaining(plan: Plan, study: str) -> Request:
+    return Request(10, 6000)
+
+
+def summarising(plan: Plan, study: str = "", hospital: str = "", **_: str) -> Request:
+    if not study:
+        return indexing(plan, hospital) if hospital else Request(10, 4000)
+    files = plan.file_count(plan.studies[study].hospitals)
+    return Request(files / 500 + _scores(plan, study) / 50_000, 4000 + files / 50)
+
+
+def _scores(plan: Plan, study: str) -> int:
+    """The work of `evaluate`, whose tables of one model cost about as much as ten runs."""
+    return sum(plan.snapshot.survey["cases"][study].values()) * (len(plan.runs(study)) + 10)
+
+
+def is_light(plan: Plan, rule: str) -> bool:
+    """Whether a rule stays within about a minute and 2 GB, and so may run on the login node."""
+    for name, study in plan.studies.items():
+        files = plan.file_count(study.hospitals)
+        is_heavy = {
+            **dict.fromkeys(["split", "admit"], files > 30_000),
+            **dict.fromkeys(["describe", "cohorts", "check_page"], files > 300_000),
+            **dict.fromkeys(PIXEL_RULES, files * study.training.stored_size**2 * 2 > 5e9),
+            "evaluate": _scores(plan, name) > 400_000,
+        }
+        if is_heavy.get(rule):
+            return False
+    return True

@@ -11,7 +11,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, TypedDict, get_args
 
-from lesionflow.files import Json, file_hash, read_json, write_json
+from lesionflow.files import Json, digest, file_hash, read_json, write_json
 from lesionflow.folders import RESULTS
 from lesionflow.sources import Sources
 
@@ -23,6 +23,7 @@ class JobFile(TypedDict):
     function: str
     arguments: Json
     digest: str  # of the settings, the sheets and the code
+    outputs: list[str]
     upstream: list[str]  # the jobs whose outputs it reads
     watched: list[str]  # the files that it reads and no job follows
 
@@ -32,6 +33,7 @@ class Receipt(TypedDict):
     digest: str
     upstream: dict[str, str | None]
     watched: dict[str, str]
+    arrays: dict[str, str]  # the outline of each that it wrote
 
 
 def receipt_path(name: str) -> Path:
@@ -44,6 +46,16 @@ def read_receipt(name: str) -> Receipt | None:
 
 def tokens(names: list[str]) -> dict[str, str | None]:
     return {name: r["token"] if (r := read_receipt(name)) else None for name in names}
+
+
+def array_outlines(outputs: list[str]) -> dict[str, str]:
+    """Enough to notice, without reading it, an array that was cut short or written over."""
+    outlines = {}
+    for path in (file for output in map(Path, outputs) for file in [output, *output.glob("*.npy")]):
+        if path.suffix == ".npy" and path.exists():
+            with path.open("rb") as stream:
+                outlines[str(path)] = digest(path.stat().st_size, stream.read(256).hex())
+    return outlines
 
 
 def _convert(value: Any, kind: Any) -> Any:
@@ -66,11 +78,13 @@ def execute(job: JobFile, threads: int = 1) -> None:
         digest=job["digest"],
         upstream=tokens(job["upstream"]),
         watched={path: file_hash(path) for path in job["watched"] if os.path.exists(path)},
+        arrays={},
     )
     function = resolve_name(job["function"])
     offered = job["arguments"] | {"threads": threads}
     parameters = inspect.signature(function).parameters.values()
     function(**{p.name: _convert(offered[p.name], p.annotation) for p in parameters})
+    receipt["arrays"] = array_outlines(job["outputs"])
     write_json(receipt_path(job["name"]), receipt)
 
 

@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 from lesionflow.config.root import load
 from lesionflow.files import Json, read_json, write_json
 from lesionflow.folders import RESULTS
-from lesionflow.pipeline.survey import SURVEY, Survey, take_survey
+from lesionflow.pipeline.survey import SURVEY, take_survey
+from lesionflow.schema.survey import Survey
 from lesionflow.sources import Sources
 
 SNAPSHOTS = RESULTS / "snapshots"

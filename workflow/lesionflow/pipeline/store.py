@@ -46,7 +46,8 @@ def cache_part(
         fingerprint,
         PartFingerprint(
             members=digest(seen.to_numpy().tolist()),
-            cache=digest(file_hash(cache), read_json(statistics)),
+            cache=file_hash(cache)[:16],
+            statistics=digest(read_json(statistics)),
         ),
     )
 
@@ -58,6 +59,14 @@ def _identity(recipe: Recipe, fingerprint: Path, pretrained: Path | None) -> Ide
 def _require_code(function: str, planned: str) -> None:
     if behaviour(function) != planned:
         raise UserError("lesionflow changed while this job waited. Run the same command again.")
+
+
+def _require_whole(cache: Path, fingerprint: Path, cache_job: str) -> None:
+    if not file_hash(cache).startswith(read_json(fingerprint)["cache"]):
+        receipt_path(cache_job).unlink(missing_ok=True)
+        from lesionflow.cache import DamagedArrayError
+
+        raise DamagedArrayError(cache)
 
 
 def _publish(folder: Path, target: Path) -> None:
@@ -80,10 +89,12 @@ def train_run(
     members: Path,
     cache: Path,
     statistics: Path,
+    cache_job: str,
 ) -> None:
+    _require_code(TRAINING, recipe["code"])
+    _require_whole(cache, fingerprint, cache_job)
     from lesionflow.training.run import train
 
-    _require_code(TRAINING, recipe["code"])
     receipt_path(TRACK).unlink(missing_ok=True)  # MLflow should hear of it, however it ends
     identity = _identity(recipe, fingerprint, pretrained)
     folder, settings = study / UNFINISHED / identity["key"], recipe["settings"]
@@ -117,22 +128,30 @@ def _scores(study: Path, run: Run, code: str, fingerprint: Path) -> Path:
     return scores_path(folder, run["weights"], code, fingerprint.stem, read_json(fingerprint))
 
 
-def score_run(
+def score_runs(
     study: Path,
     code: str,
     compute: Json,
     threads: int,
-    record: Path,
+    records: list[Path],
     members: Path,
     cache: Path,
     fingerprint: Path,
+    cache_job: str,
+    is_forced: bool,
 ) -> None:
+    """Score one cohort with each run that has not scored it."""
+    _require_code(SCORING, code)
+    _require_whole(cache, fingerprint, cache_job)
     from lesionflow.training.scoring import predict_cohort
 
-    _require_code(SCORING, code)
-    run: Run = read_json(record)
-    weights, scores = record.with_name(RUN_FILES[0]), _scores(study, run, code, fingerprint)
-    predict_cohort([(run["settings"], weights, scores)], compute, threads, members, cache)
+    wanted = []
+    for record in records:
+        run: Run = read_json(record)
+        scores = _scores(study, run, code, fingerprint)
+        if is_forced or not scores.exists():
+            wanted.append((run["settings"], record.with_name(RUN_FILES[0]), scores))
+    predict_cohort(wanted, compute, threads, members, cache)
 
 
 def gather_scores(

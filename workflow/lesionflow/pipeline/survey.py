@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-from typing import TypedDict
 
 from lesionflow.catalog import TIMM_PREFIX, architecture
 from lesionflow.config.root import SYNTHETIC, Config
@@ -13,23 +12,10 @@ from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.files import digest, read_json
 from lesionflow.folders import RESULTS, fingerprint
 from lesionflow.pipeline.code import PACKAGE, behaviour
+from lesionflow.schema.survey import Files, Survey
 from lesionflow.sources import Sources
 
 SURVEY = RESULTS / "survey.json"
-
-
-class Files(TypedDict):
-    state: str
-    count: int
-
-
-class Survey(TypedDict):
-    checked: str  # a hash of the config, the sheets and the checks
-    sources: dict[str, str]  # a hash of each sheet and folder listing
-    listed: dict[str, list[str]]  # the files that each hospital's sheet names
-    files: dict[str, Files]
-    devices: dict[str, list[str]]  # for `hold_out: device`
-    backbones: dict[str, bool]
 
 
 def launcher(python: str = sys.executable) -> list[str]:
@@ -103,14 +89,8 @@ def take_survey(config: Config, sources: Sources) -> Survey:
         with problems.gather():
             _check_backbones(backbones)
     problems.raise_any()
-    return Survey(
-        checked=checked,
-        sources=hashes,
-        listed=found["listed"],
-        files=_files(config, sources, found["listed"]),
-        devices=found["devices"],
-        backbones=backbones,
-    )
+    files = _files(config, sources, found["listed"])
+    return {**found, "checked": checked, "sources": hashes, "files": files, "backbones": backbones}
 
 
 def _require_weights(config: Config) -> None:

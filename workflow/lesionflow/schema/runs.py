@@ -23,6 +23,7 @@ class PartFingerprint(TypedDict):
 
     members: str
     cache: str
+    statistics: str
 
 
 class Identity(TypedDict):

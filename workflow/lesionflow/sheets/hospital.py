@@ -5,9 +5,10 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
+from lesionflow.config.base import SUBTYPE
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.jobs import MARKER_COLUMNS
-from lesionflow.config.target import SUBTYPE, Markers
+from lesionflow.config.target import Markers
 from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.schema.reasons import Reason, exclude
 from lesionflow.sheets.ids import require_match

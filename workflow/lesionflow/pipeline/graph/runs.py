@@ -7,7 +7,7 @@
 from lesionflow.config.jobs import run_settings
 from lesionflow.files import Json
 from lesionflow.pipeline.code import behaviour
-from lesionflow.pipeline.graph.cohorts import STUDY, cache, part_job, split, statistics
+from lesionflow.pipeline.graph.cohorts import STUDY, cache, part_job, statistics
 from lesionflow.pipeline.identity import SCORING, recipe_of
 from lesionflow.pipeline.jobs import File, stage
 from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
@@ -24,6 +24,17 @@ def fetch_weights(plan: Plan, backbone: str) -> Json:
     return {"backbone": backbone}
 
 
+def _reading_cache(plan: Plan, study: str, part: str) -> Json:
+    caching = cache(plan, study, part)
+    return {
+        "compute": plan.config.compute.model_dump(),
+        "members": part_job(plan, study, part)["members"],
+        "cache": caching["cache"],
+        "fingerprint": caching["fingerprint"],
+        "cache_job": caching.name,
+    }
+
+
 def _identifying(plan: Plan, study: str, model: str, seed: str) -> Json:
     pretrained = plan.pretrained(study, model)
     return {
@@ -36,10 +47,9 @@ def _identifying(plan: Plan, study: str, model: str, seed: str) -> Json:
 
 @stage("pipeline.store:train_run", f"{RUN}/train")
 def train(plan: Plan, study: str, model: str, seed: str) -> Json:
-    return _identifying(plan, study, model, seed) | {
-        "compute": plan.config.compute.model_dump(),
-        "members": split(plan, study)["members"],
-        "cache": cache(plan, study, DEVELOPMENT)["cache"],
+    return {
+        **_identifying(plan, study, model, seed),
+        **_reading_cache(plan, study, DEVELOPMENT),
         "statistics": statistics(plan, study)["statistics"],
     }
 
@@ -61,17 +71,13 @@ def run_files(plan: Plan, study: str, output: str) -> list[File]:
     return [link(plan, study, model, seed)[output] for model, seed in plan.runs(study)]
 
 
-@stage("pipeline.store:score_run", f"{RUN}/predictions/external.{{cohort}}")
-def predict(plan: Plan, study: str, model: str, seed: str, cohort: str) -> Json:
-    part = EXTERNAL + cohort
-    return {
+@stage("pipeline.store:score_runs", "studies/{study}/predictions/external.{cohort}")
+def predict(plan: Plan, study: str, cohort: str) -> Json:
+    return _reading_cache(plan, study, EXTERNAL + cohort) | {
         "study": STUDY.format(study=study),
         "code": behaviour(SCORING),
-        "compute": plan.config.compute.model_dump(),
-        "record": link(plan, study, model, seed)["record"],
-        "members": part_job(plan, study, part)["members"],
-        "cache": cache(plan, study, part)["cache"],
-        "fingerprint": cache(plan, study, part)["fingerprint"],
+        "records": run_files(plan, study, "record"),
+        "weights": run_files(plan, study, "weights"),
     }
 
 

@@ -1,0 +1,31 @@
+"""The stage that tries the machine where training would run. It needs no image to be read."""
+
+from lesionflow.config.jobs import run_settings
+from lesionflow.files import Json
+from lesionflow.pipeline.jobs import stage
+from lesionflow.pipeline.plan import Plan
+
+
+def _workload(plan: Plan, name: str, model: str) -> Json:
+    """A fold counts as one more set of its study's runs."""
+    study, cases = plan.studies[name], plan.snapshot.survey["cases"][name]
+    development = sum(cases[hospital] for hospital in study.development)
+    fitted = development * (1 - study.split.test)
+    return {
+        "study": name,
+        "settings": run_settings(study, model, study.seeds[0]),
+        "training": round(fitted * (1 - study.split.validation)),
+        "validation": round(fitted * study.split.validation),
+        "scored": round(sum(cases.values()) - fitted),
+        "runs": len(study.seeds) * (1 + len(plan.folds(name))),
+    }
+
+
+@stage("training.doctor:examine", "doctor", report="results/doctor.txt")
+def doctor(plan: Plan) -> Json:
+    studies = plan.config.studies.items()
+    return {
+        "runs": [_workload(plan, name, model) for name, study in studies for model in study.models],
+        "compute": plan.config.compute.model_dump(),
+        "call": plan.snapshot.name,  # so that it runs each time
+    }
