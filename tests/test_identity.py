@@ -77,7 +77,7 @@ def test_what_is_no_part_of_a_run(edited, file, old, new):
         (TRAINING, "models/fusion.py", "import torch\n", "import torch\n\ntorch.seed()\n"),
         (INDEXING, "config/base.py", ".casefold()", ".lower()"),
         (INDEXING, "config/hospital.py", "self.sheet and self.folder", "self.folder"),
-        (DECODING, "images/dicom.py", '"MONOCHROME1"', '"MONOCHROME2"'),  # imported late
+        (DECODING, "images/display.py", '"MONOCHROME1"', '"MONOCHROME2"'),  # imported late
     ],
 )
 def test_what_changes_behaviour(edited, function, file, old, new):

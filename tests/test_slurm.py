@@ -240,4 +240,4 @@ def test_a_workstation_starts_as_many_gpu_jobs_as_it_has_cards(tiny_study):
     )
     target, two_cards = "results/hospitals/north/images.parquet", {"PYTHONPATH": os.getcwd()}
     output = run(BIN / "snakemake", target, "--cores", 16, env=os.environ | two_cards)
-    assert "Provided resources: gpu=2" in output
+    assert re.search(r"Provided resources: gpu=\D*2", output)

@@ -18,7 +18,7 @@ def admit_kinds(images: pd.DataFrame, hospital: Hospital) -> pd.DataFrame:
     images = exclude(images, reasons != "", reasons)
     if Reason.SECONDARY_CAPTURE not in kept:
         # A capture that says no more may be a converted scan, but not beside the scanner's own.
-        is_native = (images["view"] != "") & ~images["is_bare_capture"]
+        is_native = (images["view"] != "") & ~images["is_bare_capture"] & (images["excluded"] == "")
         has_native = is_native.groupby([images["patient_id"], images["view"]]).transform("any")
         images = exclude(images, images["is_bare_capture"] & has_native, Reason.SECONDARY_CAPTURE)
     keeps_all = bool(kept & {Reason.COLOUR, Reason.DOPPLER})
