@@ -13,8 +13,9 @@ import pandas as pd
 from common import cores, hardware, measure, print_row, write_pictures
 from lesionflow.files import read_json, write_json
 from lesionflow.pipeline.graph.cohorts import check_page
+from lesionflow.pipeline.graph.explanations import explain
 from lesionflow.pipeline.graph.hospitals import describe
-from lesionflow.pipeline.graph.results import explain, track
+from lesionflow.pipeline.graph.results import track
 from lesionflow.pipeline.graph.runs import predict as score
 from lesionflow.pipeline.graph.runs import train
 from lesionflow.pipeline.jobs import Job

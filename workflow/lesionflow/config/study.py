@@ -84,6 +84,8 @@ class Study(Settings):
     covariates: Several[ColumnName] = []
     readers: Readers | None = None
     compare_with: Several[Name] = []
+    names: dict[Text, Text] = {}
+    explain: Several[Text] = []
 
     @model_validator(mode="before")
     @classmethod

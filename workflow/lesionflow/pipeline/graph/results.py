@@ -2,7 +2,7 @@
 
 from lesionflow.config.jobs import Description, Tuning
 from lesionflow.files import Json
-from lesionflow.pipeline.graph.cohorts import STUDY, cache, cohorts, part_job, split
+from lesionflow.pipeline.graph.cohorts import STUDY, cache, cohorts, split
 from lesionflow.pipeline.graph.hospitals import reading
 from lesionflow.pipeline.graph.runs import gather, run_files
 from lesionflow.pipeline.jobs import Aside, stage
@@ -95,25 +95,6 @@ def report(plan: Plan, study: str) -> Json:
             gather(plan, study)["predictions"],
             evaluate(plan, study)["metrics"],
         ],
-    }
-
-
-@stage(
-    "report.explain:write_gradcam_page",
-    "studies/{study}/private/gradcam",
-    page=f"{STUDY}/private/gradcam.html",
-)
-def explain(plan: Plan, study: str) -> Json:
-    part = plan.parts(study)[:2][-1]
-    return {
-        "name": study,
-        "threshold": plan.studies[study].evaluation.threshold,
-        "selection": select(plan, study)["selection"],
-        "predictions": gather(plan, study)["predictions"],
-        "members": part_job(plan, study, part)["members"],
-        "cache": cache(plan, study, part)["cache"],
-        "runs": run_files(plan, study, "record"),
-        "weights": run_files(plan, study, "weights"),
     }
 
 
