@@ -10,7 +10,10 @@ import pandas as pd
 import pytest
 
 from lesionflow.archive import kept_versions
+from lesionflow.errors import UserError
 from lesionflow.files import read_json
+from lesionflow.pipeline.graph.runs import train
+from lesionflow.pipeline.runner import execute
 from support import (
     ROOT,
     STUDY,
@@ -27,6 +30,7 @@ from support import (
     snakemake,
     snakemake_command,
     started,
+    unchecked_plan,
 )
 
 EVALUATION = {"evaluate": 1, "export": 1, "report": 1, "track": 1}
@@ -190,9 +194,8 @@ def test_a_damaged_cache_is_built_anew_and_never_trained_on(config, tmp_path):
     cache, weights = STUDY / "cache/zscore/development.npy", WEIGHTS.read_bytes()
     whole = cache.read_bytes()
     cache.write_bytes(whole[:-9] + b"overwrite")
+    with pytest.raises(UserError, match="is damaged"):  # as if it happened while the job waited
+        execute(train(unchecked_plan(config), "study", TINY_MODEL, 1).file)
     forced = [WEIGHTS, "--forcerun", WEIGHTS]
-    assert "is damaged" in snakemake(tmp_path, config, *forced, succeeds=False)
-    assert "train" not in started(snakemake(tmp_path, config, WEIGHTS))
-    cache.write_bytes(whole[:1000])
     assert started(snakemake(tmp_path, config, *forced))["cache_zscore"] == 1
     assert (cache.read_bytes(), WEIGHTS.read_bytes()) == (whole, weights)

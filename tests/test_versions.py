@@ -62,7 +62,7 @@ def test_more_external_patients_make_a_new_version_beside_the_submitted_one(
     for name in (EXPORTED, "selection.csv", "figures/training.png"):
         assert (VERSIONS / "1" / name).samefile(VERSIONS / "2" / name)
     logged = artifact(runs[f"{TINY_MODEL} seed 1"], "model/data/weights.safetensors")
-    assert logged.samefile(WEIGHTS)
+    assert logged.samefile(*STUDY.glob("store/finished/*/weights.safetensors"))
 
     second = kept_versions(STUDY)[1]
     assert second["times_scored"] == {"south": 1}

@@ -74,7 +74,10 @@ def file_hash(path: Path | str) -> str:
 
 
 def link(source: Path, target: Path) -> None:
-    """Give a file a second name, which takes no more disk where the disk has hard links."""
+    """Give a file a second name, which takes no more disk where the disk has hard links.
+
+    Writing to either changes both, so it is not for files that people work with.
+    """
     with atomic(target) as partial:
         partial.unlink(missing_ok=True)
         try:
@@ -90,3 +93,8 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> Json:
         name = prefix + key
         flat |= flatten(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat
+
+
+def copy(source: Path, target: Path) -> None:
+    with atomic(target) as partial:
+        shutil.copyfile(source, partial)

@@ -1,6 +1,5 @@
 """Looks backbones up in timm and fetches their pretrained weights."""
 
-import shutil
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from huggingface_hub import hf_hub_download
 
 from lesionflow.catalog import REVISIONS
 from lesionflow.errors import UserError, refuse
-from lesionflow.files import Json, atomic
+from lesionflow.files import Json, copy
 
 
 def _problem(backbone: str, pretrained: bool) -> str:
@@ -42,5 +41,4 @@ def fetch_weights(backbone: str, weights: Path) -> None:
             f"{revision}/model.safetensors as {weights.name}, "
             "then name its folder as `weights_folder`."
         ) from error
-    with atomic(weights) as partial:
-        shutil.copyfile(downloaded, partial)
+    copy(Path(downloaded), weights)

@@ -22,9 +22,12 @@ from lesionflow.files import digest, read_json, write_json
 from lesionflow.folders import RESULTS
 from lesionflow.pipeline.keeping import KEPT
 from lesionflow.pipeline.runner import receipt_path
+from lesionflow.pipeline.snapshot import calls_under_way
 from lesionflow.pipeline.store import TRACK
 from lesionflow.pipeline.upgrade import keep_unversioned_results
 from lesionflow.schema.versions import Version
+
+DEFAULT_CONFIG = Path("config/config.yaml")
 
 
 def versions(
@@ -70,6 +73,13 @@ def _delete(study: Path, number: int) -> None:
     kept = {version["number"]: version for version in kept_versions(study)}
     if number not in kept:
         raise UserError(f"{study.name} has no version {number}. It has {list(kept)}.")
+    if calls_under_way():
+        raise UserError("`snakemake` is running in this folder. Let it finish, or stop it, first.")
+    if DEFAULT_CONFIG.exists() and f"{study.name}/versions/{number}/" in DEFAULT_CONFIG.read_text():
+        raise UserError(
+            f"{DEFAULT_CONFIG} names a file of version {number}. Copy that file out of results/, "
+            "and name the copy."
+        )
     question = f"Delete version {number} ({kept[number]['headline']}) for good? Type yes: "
     if sys.stdin.isatty() and input(question).strip().lower() != "yes":
         raise UserError("Nothing was deleted.")

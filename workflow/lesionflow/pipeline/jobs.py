@@ -14,7 +14,7 @@ from lesionflow.config.base import Settings
 from lesionflow.files import Json, digest
 from lesionflow.pipeline.code import behaviour
 from lesionflow.pipeline.plan import Plan
-from lesionflow.pipeline.runner import JobFile, array_outlines, read_receipt, tokens
+from lesionflow.pipeline.runner import JobFile, outlines, read_receipt, tokens
 
 STAGES: dict[str, "Stage"] = {}
 
@@ -141,13 +141,13 @@ class Job:
         )
 
     def is_outdated(self) -> bool:
-        """Whether its outputs were made from other settings, sheets, code or inputs, or harmed."""
+        """Whether its outputs were made from other settings, sheets, code or inputs, or edited."""
         receipt = read_receipt(self.name)
         return (
             receipt is None
             or receipt["digest"] != self.file["digest"]
             or receipt["upstream"] != tokens(self.file["upstream"])
-            or not array_outlines(self.file["outputs"]).items() <= receipt["arrays"].items()
+            or not outlines(self.file["outputs"]).items() <= receipt["outputs"].items()
             or any(
                 os.path.exists(path) and self.plan.hash_of(path) != known
                 for path, known in receipt["watched"].items()

@@ -4,8 +4,8 @@ import filecmp
 import shutil
 from pathlib import Path
 
-from lesionflow.archive import VERSIONS, kept_versions, version_folder
-from lesionflow.files import atomic, link, write_json, write_text
+from lesionflow.archive import FINISHED, VERSIONS, kept_versions, version_folder
+from lesionflow.files import copy, file_hash, link, read_json, write_json, write_text
 from lesionflow.folders import walk
 from lesionflow.schema.versions import Version
 
@@ -36,15 +36,21 @@ def _files(folder: Path, names: tuple[str, ...]) -> list[Path]:
     return [path.relative_to(folder) for path in found if path.exists()]
 
 
-def _put(source: Path, target: Path, earlier: list[Path]) -> None:
-    same = (old for old in earlier if old.exists() and filecmp.cmp(source, old, shallow=False))
-    if source.suffix == ".safetensors":
-        link(source, target)
-    elif shared := next(same, None):
+def _stored_weights(folders: list[Path]) -> dict[str, Path]:
+    records = [record for folder in folders for record in folder.glob(f"{FINISHED}/*/run.json")]
+    return {read_json(r)["weights"]: r.with_name("weights.safetensors") for r in records}
+
+
+def _put(source: Path, target: Path, earlier: list[Path], known: dict[str, Path]) -> None:
+    """Share a file that is kept already. Never share the current one: someone may save over it."""
+    content = file_hash(source)
+    candidates = [*earlier, *([known[content]] if content in known else [])]
+    same = (old for old in candidates if old.exists() and filecmp.cmp(source, old, shallow=False))
+    if shared := next(same, None):
         link(shared, target)
-    else:  # a copy, as someone may open the current file and save over it
-        with atomic(target) as partial:
-            shutil.copyfile(source, partial)
+    else:
+        copy(source, target)
+    known[content] = target
 
 
 def keep(
@@ -55,9 +61,11 @@ def keep(
     partial = study / VERSIONS / ".partial"
     shutil.rmtree(partial, ignore_errors=True)
     places = {study: Path()} | {fold: Path("folds", fold.name) for fold in folds}
+    known = _stored_weights(list(places))
     for folder, place in places.items():
         for file in _files(folder, names):
-            _put(folder / file, partial / place / file, [old / place / file for old in earlier])
+            olds = [old / place / file for old in earlier]
+            _put(folder / file, partial / place / file, olds, known)
     write_text(partial / "config.yaml", config)
     write_json(partial / "version.json", version)
     partial.rename(version_folder(study, version))

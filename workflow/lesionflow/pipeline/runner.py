@@ -7,15 +7,17 @@ are up to date.
 import inspect
 import os
 import uuid
+import zlib
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, TypedDict, get_args
 
 from lesionflow.files import Json, digest, file_hash, read_json, write_json
-from lesionflow.folders import RESULTS
+from lesionflow.folders import RESULTS, walk
 from lesionflow.sources import Sources
 
 RECEIPTS = RESULTS / "receipts"
+WHOLE_BYTES, SAMPLE_BYTES = 2**23, 2**16
 
 
 class JobFile(TypedDict):
@@ -33,7 +35,7 @@ class Receipt(TypedDict):
     digest: str
     upstream: dict[str, str | None]
     watched: dict[str, str]
-    arrays: dict[str, str]  # the outline of each that it wrote
+    outputs: dict[str, str]  # the outline of each
 
 
 def receipt_path(name: str) -> Path:
@@ -48,14 +50,25 @@ def tokens(names: list[str]) -> dict[str, str | None]:
     return {name: r["token"] if (r := read_receipt(name)) else None for name in names}
 
 
-def array_outlines(outputs: list[str]) -> dict[str, str]:
-    """Enough to notice, without reading it, an array that was cut short or written over."""
-    outlines = {}
-    for path in (file for output in map(Path, outputs) for file in [output, *output.glob("*.npy")]):
-        if path.suffix == ".npy" and path.exists():
-            with path.open("rb") as stream:
-                outlines[str(path)] = digest(path.stat().st_size, stream.read(256).hex())
-    return outlines
+def _sample(path: Path) -> int:
+    """A small file whole, and of a large one its start, middle and end."""
+    size, checksum = path.stat().st_size, 0
+    with path.open("rb") as stream:
+        if size <= WHOLE_BYTES:
+            return zlib.crc32(stream.read())
+        for start in (0, size // 2, size - SAMPLE_BYTES):
+            stream.seek(start)
+            checksum = zlib.crc32(stream.read(SAMPLE_BYTES), checksum)
+    return checksum + (size << 32)
+
+
+def outlines(outputs: list[str]) -> dict[str, str]:
+    """Enough to notice quickly that an output was edited, replaced or cut short."""
+    found = {}
+    for output in filter(os.path.exists, outputs):
+        names = walk(output) if os.path.isdir(output) else [""]
+        found[output] = digest({name: _sample(Path(output, name)) for name in names})
+    return found
 
 
 def _convert(value: Any, kind: Any) -> Any:
@@ -78,13 +91,13 @@ def execute(job: JobFile, threads: int = 1) -> None:
         digest=job["digest"],
         upstream=tokens(job["upstream"]),
         watched={path: file_hash(path) for path in job["watched"] if os.path.exists(path)},
-        arrays={},
+        outputs={},
     )
     function = resolve_name(job["function"])
     offered = job["arguments"] | {"threads": threads}
     parameters = inspect.signature(function).parameters.values()
     function(**{p.name: _convert(offered[p.name], p.annotation) for p in parameters})
-    receipt["arrays"] = array_outlines(job["outputs"])
+    receipt["outputs"] = outlines(job["outputs"])
     write_json(receipt_path(job["name"]), receipt)
 
 

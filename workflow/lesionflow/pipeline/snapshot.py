@@ -60,7 +60,7 @@ class Snapshot:
             Path(self.copy_of(name)).write_bytes(self.sources.contents[name])
         write_json(self.folder / "snapshot.json", {"config": self.config, "survey": self.survey})
         write_json(SURVEY, self.survey)
-        _remove_those_of_killed_calls()
+        calls_under_way()  # clears away what killed calls left
 
     def remove(self) -> None:
         """It holds whole sheets, which should not outlast their use."""
@@ -68,9 +68,11 @@ class Snapshot:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _remove_those_of_killed_calls() -> None:
+def calls_under_way() -> list[Path]:
+    """The snapshots in use. Those of calls that were killed are removed on the way."""
     for record in list(SNAPSHOTS.glob("*/snapshot.json")):
         with suppress(Timeout):
             with FileLock(record.with_name("in-use"), timeout=0):
                 record.unlink()
             shutil.rmtree(record.parent, ignore_errors=True)
+    return [record.parent for record in SNAPSHOTS.glob("*/snapshot.json")]

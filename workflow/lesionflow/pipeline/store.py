@@ -9,7 +9,7 @@ from pathlib import Path
 from lesionflow.archive import FINISHED, UNFINISHED
 from lesionflow.catalog import CASE
 from lesionflow.errors import UserError
-from lesionflow.files import Json, digest, file_hash, link, read_json, write_json
+from lesionflow.files import Json, copy, digest, file_hash, link, read_json, write_json
 from lesionflow.folders import walk
 from lesionflow.pipeline.code import behaviour
 from lesionflow.pipeline.identity import (
@@ -117,10 +117,8 @@ def link_run(
     if file_hash(run / RUN_FILES[0]) != read_json(run / "run.json")["weights"]:
         (run / "run.json").unlink()
         raise UserError(f"The weights in {run} are damaged. Run again, to train them anew.")
-    link(run / RUN_FILES[0], folder / RUN_FILES[0])
-    for name in RUN_FILES[1:]:  # copies, as a spreadsheet may save over one
-        (folder / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(run / name, folder / name)
+    for name in RUN_FILES:  # copies, as someone may save over one
+        copy(run / name, folder / name)
 
 
 def _scores(study: Path, run: Run, code: str, fingerprint: Path) -> Path:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lesionflow.catalog import MODEL_FORMAT, architecture
 from lesionflow.config.jobs import Description, Geometry
-from lesionflow.files import Json, link, read_json, write_json, write_text
+from lesionflow.files import Json, copy, read_json, write_json, write_text
 from lesionflow.report.html import render
 from lesionflow.report.wording import calls_note, cohort_name, estimate_text, overall, pick
 from lesionflow.schema.results import Results
@@ -59,7 +59,7 @@ def export_models(
             "weights_sha256": record["weights"],
             **results["tuned"][name],
         }
-        link(run.with_name("weights.safetensors"), folder / name / "weights.safetensors")
+        copy(run.with_name("weights.safetensors"), folder / name / "weights.safetensors")
         write_json(folder / name / "model.json", model)
         calls = calls_note(model["classes"], study.evaluation.threshold)
         card = render(
