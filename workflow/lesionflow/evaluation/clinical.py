@@ -8,7 +8,7 @@ from lesionflow.cohorts.attributes import ATTRIBUTE
 from lesionflow.errors import UserError
 from lesionflow.evaluation.scored import Scored
 from lesionflow.metrics import log_probabilities
-from lesionflow.schema.results import ClinicalModels, Covariates, Logistic
+from lesionflow.schema.tuning import ClinicalModels, Covariates, Logistic
 from lesionflow.sheets.text import plain
 from lesionflow.sheets.variables import as_numbers
 

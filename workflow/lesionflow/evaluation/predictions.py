@@ -15,7 +15,7 @@ from lesionflow.evaluation.clinical import clinical_scores
 from lesionflow.evaluation.raters import Rater
 from lesionflow.evaluation.scored import Scored
 from lesionflow.evaluation.selection import selected_seeds
-from lesionflow.schema.results import ClinicalModels
+from lesionflow.schema.tuning import ClinicalModels
 
 ModelsByCohort = dict[str, list[Rater]]
 

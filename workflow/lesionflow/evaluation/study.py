@@ -23,8 +23,9 @@ from lesionflow.evaluation.rows import calibration_rows, curves, metric_rows, se
 from lesionflow.evaluation.selection import selected_seeds
 from lesionflow.evaluation.subgroups import characteristics, with_levels
 from lesionflow.files import read_json, write_csv, write_json
-from lesionflow.schema.results import Fitted, ReaderStudy, Results, RunSummary, Tables
+from lesionflow.schema.results import ReaderStudy, Results, RunSummary, Tables
 from lesionflow.schema.runs import Run
+from lesionflow.schema.tuning import Fitted
 from lesionflow.sources import Sources
 
 

@@ -9,7 +9,7 @@ from lesionflow.cohorts.attributes import ATTRIBUTE
 from lesionflow.cohorts.privacy import FEWEST_PATIENTS, pool_rare
 from lesionflow.config.evaluation import Subgroup
 from lesionflow.config.study import Study
-from lesionflow.schema.results import Characteristic, Characteristics
+from lesionflow.schema.analyses import Characteristic, Characteristics
 from lesionflow.sheets.variables import as_numbers
 
 MISSING = "missing"

@@ -14,7 +14,7 @@ from lesionflow.evaluation.predictions import derived_models, named, trained_mod
 from lesionflow.evaluation.selection import headline_model
 from lesionflow.evaluation.thresholds import operating_points
 from lesionflow.files import write_json
-from lesionflow.schema.results import Fitted
+from lesionflow.schema.tuning import Fitted
 from lesionflow.sources import Sources
 
 

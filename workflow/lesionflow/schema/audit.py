@@ -10,6 +10,44 @@ class Fate(TypedDict):
     cases: int
 
 
+class Count(TypedDict):
+    patients: int
+    cases: int
+
+
+class Excluded(Count):
+    """A patient counts here only if none of her cases is left, and under one reason only."""
+
+    reason: str  # its wording
+
+
+class Included(Count):
+    cohort: str
+    classes: dict[str, int]  # cases
+
+
+class Enrolment(TypedDict):
+    """One hospital. In patients as in cases, `assessed` is the sum of `excluded` and `cohorts`."""
+
+    hospital: str
+    assessed: Count
+    excluded: list[Excluded]  # the commonest reason first
+    cohorts: list[Included]
+    images_left_out: int  # of cases that were kept all the same
+    unattributed: int  # files and rows that belong to no known patient, and so count nowhere
+
+
+class ExpectedInterval(TypedDict):
+    """The 95% interval that a cohort will give, should the result be the `assumed` value."""
+
+    cohort: str
+    metric: str  # `auc`, `sensitivity` or `specificity`
+    positive_class: str  # beyond two classes, the rarest, against the rest
+    assumed: float
+    ci_low: float
+    ci_high: float
+
+
 class Audit(TypedDict):
     exact_pairs: int
     near_pairs: int
@@ -23,3 +61,5 @@ class Audit(TypedDict):
     warnings: list[str]
     equipment: list[dict[str, str | int]]  # `hospital`, `device`, a count per class, and `cases`
     flow: list[Fate]
+    enrolment: list[Enrolment]
+    precision: list[ExpectedInterval]

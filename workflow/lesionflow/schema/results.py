@@ -1,10 +1,18 @@
-"""A study's results, `evaluation.json`, and what was fitted for them, `tuning.json`.
+"""A study's results, `evaluation.json`.
 
 An undefined number is NaN. A row's keys are its table's columns, in the order of writing.
 """
 
 from typing import NotRequired, TypedDict
 
+from lesionflow.schema.analyses import (
+    Characteristics,
+    Interaction,
+    LearningPoint,
+    PooledAuc,
+    Term,
+    Verdict,
+)
 from lesionflow.schema.runs import Epoch
 
 Confusion = list[list[int]]  # cases, by true class and then by class called
@@ -108,15 +116,24 @@ class Curves(TypedDict):
     confusion: Confusion
 
 
-class Characteristic(TypedDict):
-    variable: str
-    level: str
-    cells: list[str]  # one per cohort
+class Clinical(TypedDict):
+    """The models `clinical only` and `clinical + image`. Their metrics are `derived_metrics`."""
+
+    terms: list[Term]
+    rare_levels: int  # terms withheld, as too few training patients have their level
+    curves: dict[str, dict[str, Curves]]  # by cohort and model
+    # Their difference in AUC on each held-out cohort. Not on validation, where one was fitted.
+    added_value: list[ComparisonRow]
 
 
-class Characteristics(TypedDict):
-    cohorts: list[str]
-    rows: list[Characteristic]
+class MatchedSpecificity(TypedDict):
+    """A model's specificity where its ROC curve has a reader's sensitivity."""
+
+    model: str
+    reader: str
+    sensitivity: float  # the reader's; both intervals allow for its being an estimate
+    specificity: Interval
+    difference: Interval  # less the reader's specificity
 
 
 class ReaderStudy(TypedDict):
@@ -125,22 +142,27 @@ class ReaderStudy(TypedDict):
     ties: int
     kappa: Interval | None  # None with one reader
     experience: dict[str, float]
-    readers: list[str]
+    readers: list[str]  # of several, the last is their panel
     metrics: list[RaterRow]
     confusion: dict[str, Confusion]
     roc: dict[str, list[RocCurve]]
-    comparisons: list[Comparison]
+    comparisons: list[Comparison]  # of AUC, accuracy, sensitivity and specificity
+    matched: list[MatchedSpecificity]  # empty beyond two classes
+    verdicts: list[Verdict]  # for each model against each of `readers`
 
 
 class RunSummary(TypedDict):
     model: str
     seed: int
     selected: bool
+    tied_with: list[int]  # the model's other seeds with this very score; the lowest is selected
     first_kept_epoch: int
     epoch: int
     score: float
     weights: str
     history: list[Epoch]
+    history_precision: str  # `bfloat16` or `float32`: how each epoch's validation was scored
+    validation_auc: float  # of the kept weights, in float32, as in the tables
     hardware: str
     precision: str
     versions: dict[str, str]
@@ -159,37 +181,15 @@ class Results(TypedDict):
     classes: list[str]
     cohorts: list[str]  # the most independent first
     headline: str
+    headline_tied_with: list[str]  # models with its validation score; none if it is `primary`
     runs: list[RunSummary]
     tuned: dict[str, Tuned]  # by model
     tables: Tables
     curves: dict[str, dict[str, Curves]]  # by cohort and model
     characteristics: Characteristics
+    characteristics_by_class: dict[str, Characteristics]  # by cohort
+    clinical: Clinical | None
+    pooled: dict[str, PooledAuc]  # by model; empty without two external hospitals
+    interactions: list[Interaction]
+    learning_curve: list[LearningPoint]  # by rising share
     readers: dict[str, ReaderStudy]  # by cohort
-
-
-class Logistic(TypedDict):
-    """Each class has an intercept, and a coefficient per input."""
-
-    intercepts: list[float]
-    coefficients: list[list[float]]
-
-
-class Covariates(TypedDict):
-    """A number gives two inputs, its value and whether it is missing. Then each level gives one."""
-
-    medians: dict[str, float]  # these fill missing numbers
-    levels: dict[str, list[str]]
-
-
-class ClinicalModels(TypedDict):
-    covariates: Covariates
-    alone: Logistic
-    combined: Logistic  # of the clinical log-odds, then the headline model's
-
-
-class Fitted(TypedDict):
-    """`tuning.json`. It is private, because a covariate's levels are text from a sheet."""
-
-    headline: str
-    tuned: dict[str, Tuned]  # by model
-    clinical: ClinicalModels | None
