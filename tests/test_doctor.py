@@ -15,7 +15,7 @@ from test_training import COMPUTE, job
 
 def workload(study="Zebedea", model=TINY_MODEL, **changes):
     settings = job(model=model, **changes)["settings"] | {"classes": ["Zebedea", "other"]}
-    counts = {"training": 800, "validation": 80, "scored": 400, "runs": 5}
+    counts = {"training": 800, "validation": 80, "scored": 400, "runs": 5, "shares": []}
     return {"study": study, "settings": settings, **counts}
 
 

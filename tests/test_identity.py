@@ -8,8 +8,8 @@ import pytest
 
 from lesionflow.pipeline import code
 from lesionflow.pipeline.graph.cohorts import admit, cohorts, split, statistics
-from lesionflow.pipeline.graph.results import evaluate, select, tune
-from lesionflow.pipeline.graph.runs import link, train
+from lesionflow.pipeline.graph.results import evaluate
+from lesionflow.pipeline.graph.runs import link, select, train, tune
 from lesionflow.pipeline.identity import TRAINING
 from lesionflow.pipeline.runner import execute
 from support import (

@@ -9,10 +9,16 @@ from lesionflow.schema.versions import Version
 STUDIES = RESULTS / "studies"
 FINISHED, UNFINISHED = "store/finished", "store/unfinished"
 VERSIONS, DELETED = "versions", "deleted-versions"
+# What follows a study's name in its siblings', and the folder in which a version keeps them.
+SIBLINGS = {".fold": "folds", ".share": "learning-curve"}
 
 
 def with_folds(study: Path) -> list[Path]:
-    return [study, *sorted(study.parent.glob(f"{study.name}.fold*"))]
+    """A study and all its siblings: cross-validation's folds, and the learning curve's subsets."""
+    return [
+        study,
+        *sorted(p for kind in SIBLINGS for p in study.parent.glob(f"{study.name}{kind}*")),
+    ]
 
 
 def progress_files(study: Path) -> list[Path]:

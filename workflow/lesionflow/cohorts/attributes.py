@@ -30,7 +30,8 @@ def require_columns(sheets: list[HospitalSheets], columns: list[str]) -> None:
             for column in columns
             if not any(sheet.provides(column) for sheet in sheets)
         ],
-        "Correct them under `subgroups` or `covariates`, or map them under a hospital's `columns`.",
+        "Correct them under `subgroups`, `covariates` or `characteristics`, "
+        "or map them under a hospital's `columns`.",
         most=None,
     )
 

@@ -7,12 +7,14 @@ import pandas as pd
 from lesionflow.catalog import CASE, MODALITY
 from lesionflow.cohorts.attributes import ATTRIBUTE
 from lesionflow.cohorts.eligibility import UNCLAIMED
+from lesionflow.cohorts.enrolment import case_flow, enrolment
 from lesionflow.cohorts.exclusions import used
+from lesionflow.cohorts.precision import expected_intervals
 from lesionflow.cohorts.privacy import pool_rare
 from lesionflow.config.jobs import Cataloguing
 from lesionflow.errors import refuse
 from lesionflow.schema.audit import Audit
-from lesionflow.schema.reasons import WORDING, Reason, in_words
+from lesionflow.schema.reasons import WORDING, Reason
 from lesionflow.sheets.hospital import HospitalSheets, open_sheets
 from lesionflow.sheets.joins import keyed_rows
 from lesionflow.sheets.text import plain
@@ -94,21 +96,6 @@ def equipment(images: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
     return counts.assign(cases=counts.sum(axis=1)).reset_index()
 
 
-def case_flow(rows: pd.DataFrame) -> pd.DataFrame:
-    """Where each hospital's rows and cases went. A reason's details stay out."""
-    is_used = rows["excluded"] == ""
-    fate = rows["cohort"].where(is_used, "excluded: " + in_words(rows["excluded"]))
-    # A case was lost to what befell the images that it needed, not those that never belonged.
-    beside_the_point = rows["excluded"].isin([Reason.CRITERIA_UNMET, Reason.OTHER_VIEW])
-    ranked = rows.assign(fate=fate, unused=~is_used, aside=beside_the_point)
-    ranked = ranked.sort_values(["unused", "aside"], kind="stable")
-    ranked["cases"] = ~ranked.duplicated(CASE)
-    flow = ranked.groupby(["hospital", "unused", "fate"]).agg(
-        rows=("fate", "size"), cases=("cases", "sum")
-    )
-    return flow.reset_index().drop(columns="unused")
-
-
 def audit(
     rows: pd.DataFrame,
     pairs: pd.DataFrame,
@@ -165,4 +152,6 @@ def audit(
         "warnings": warnings,
         "equipment": equipment(images, settings.classes).to_dict("records"),
         "flow": case_flow(rows).to_dict("records"),
+        "enrolment": enrolment(rows, list(settings.hospitals), settings.classes),
+        "precision": expected_intervals(cases, settings.classes),
     }

@@ -16,7 +16,7 @@ from lesionflow.cohorts.eligibility import UNCLAIMED, claim_cases, part_rows
 from lesionflow.cohorts.exclusions import exclusion_counts, require_classes, used
 from lesionflow.cohorts.grouping import in_same_case
 from lesionflow.cohorts.pairs import duplicate_pairs
-from lesionflow.cohorts.splitting import assign_cohorts
+from lesionflow.cohorts.splitting import assign_cohorts, thin_training
 from lesionflow.config.jobs import Eligibility, Splitting
 from lesionflow.errors import Problems
 from lesionflow.files import write_parquet
@@ -61,6 +61,10 @@ def split_development(
     settings: Splitting, sources: Sources, decoded: list[Path], like: Path | None, folder: Path
 ) -> None:
     """Split the development hospitals by patient, keeping duplicates together."""
+    if settings.share and like:  # a subset changes nothing else of its study's split
+        rows, pairs = (pd.read_parquet(like.with_stem(name)) for name in ("rows", "duplicates"))
+        _write(thin_training(rows, settings.share, settings.split.seed), pairs, folder)
+        return
     pictures = DecodedImages(decoded)
     shared = pd.read_parquet(like) if like else None
     hospitals = _claimed(pictures, settings.eligibility, sources)

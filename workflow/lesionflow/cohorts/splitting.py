@@ -57,6 +57,18 @@ def assign_cohorts(
     return images
 
 
+def thin_training(images: pd.DataFrame, share: float, seed: int) -> pd.DataFrame:
+    """Keep a share of each class's training patients, and so all those of any smaller share."""
+    train = used(images).query("cohort == 'train'")
+    units = _ordered_units(train, seed)
+    sites = units.groupby(["stratum", "hospital"])
+    # Hospitals take turns in proportion to their size.
+    turns = (sites.cumcount() + 0.5) / sites["chance"].transform("size")
+    strata = turns.groupby(units["stratum"])
+    is_kept = strata.rank(method="first") <= np.ceil((share * strata.transform("size")).round(6))
+    return exclude(images, images["unit"].isin(units.index[~is_kept]), Reason.NOT_IN_SUBSET)
+
+
 def _cohorts_of(images: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
     internal = table[table["cohort"].isin(INTERNAL_COHORTS)][[*PATIENT, "cohort"]]
     matched = images[PATIENT].merge(internal.drop_duplicates(PATIENT), on=PATIENT, how="left")

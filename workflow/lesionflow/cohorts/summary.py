@@ -8,6 +8,7 @@ from lesionflow.catalog import CASE
 from lesionflow.cohorts.attributes import attributes
 from lesionflow.cohorts.audit import audit, refuse_mixed_depths
 from lesionflow.cohorts.exclusions import used
+from lesionflow.cohorts.precision import precision_lines
 from lesionflow.config.jobs import Cataloguing
 from lesionflow.files import write_csv, write_json, write_parquet
 from lesionflow.schema.columns import CASE_FACTS
@@ -34,7 +35,12 @@ def exclusion_list(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def summarise_cohorts(
-    settings: Cataloguing, sources: Sources, rows: list[Path], duplicates: list[Path], folder: Path
+    settings: Cataloguing,
+    sources: Sources,
+    rows: list[Path],
+    duplicates: list[Path],
+    folder: Path,
+    is_sibling: bool = False,
 ) -> None:
     """Write a study's cohorts, exclusions, equipment table and audit."""
     table, pairs = read_parts(rows, duplicates)
@@ -50,3 +56,5 @@ def summarise_cohorts(
     write_json(folder / "audit.json", findings)
     for warning in findings["warnings"]:
         print(f"Warning: {warning}")
+    if not is_sibling:
+        print(*precision_lines(folder.name, findings["precision"]), sep="\n")

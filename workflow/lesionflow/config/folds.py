@@ -1,10 +1,26 @@
-"""Expands cross-validation into sibling studies, which run on the ordinary rules."""
+"""Expands cross-validation and learning curves into sibling studies, on the ordinary rules."""
 
-from lesionflow.config.study import Fold, Study
+from lesionflow.config.study import Fold, Study, Subset
 from lesionflow.files import Json
 
+NOT_INHERITED = {"cross_validation", "learning_curve", "readers", "compare_with"}
 
-def siblings(name: str, study: Study) -> dict[str, Fold]:
+
+def siblings(name: str, study: Study) -> dict[str, Study]:
+    return {**folds(name, study), **subsets(name, study)}
+
+
+def subsets(name: str, study: Study) -> dict[str, Subset]:
+    """By rising share."""
+    shared = study.model_dump(exclude=NOT_INHERITED)
+    shared["split"] |= {"like": name, "frozen": None}
+    return {
+        f"{name}.share{share}": Subset.model_validate(shared | {"share": share})
+        for share in study.learning_curve
+    }
+
+
+def folds(name: str, study: Study) -> dict[str, Fold]:
     rotation = study.cross_validation
     if rotation is None:
         return {}
@@ -27,7 +43,7 @@ def siblings(name: str, study: Study) -> dict[str, Fold]:
             {"external": [*sealed, source | {"device": device}]}
             for device in study.held_out_in_turn
         ]
-    shared = study.model_dump(exclude={"cross_validation", "readers", "compare_with"})
+    shared = study.model_dump(exclude=NOT_INHERITED)
     shared["split"] |= {"test": 0, "frozen": None}
     return {
         f"{name}.fold{number}": Fold.model_validate(shared | change)

@@ -8,7 +8,7 @@ from lesionflow.config.duplicates import Duplicates
 from lesionflow.config.evaluation import Evaluation, Readers
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.root import Config
-from lesionflow.config.study import External, Fold, Split, Study
+from lesionflow.config.study import External, Fold, Split, Study, Subset
 from lesionflow.config.target import Markers, Target
 from lesionflow.files import Json
 from lesionflow.schema.runs import RunSettings
@@ -76,6 +76,7 @@ class Splitting(Settings):
     eligibility: Eligibility
     split: Split
     fold: tuple[int, int] | None
+    share: float | None
     readers: Readers | None
 
     @classmethod
@@ -91,6 +92,7 @@ class Splitting(Settings):
             eligibility=Eligibility.of(config, sealed, study.development),
             split=study.split,
             fold=study.fold if isinstance(study, Fold) else None,
+            share=study.share if isinstance(study, Subset) else None,
             readers=readers,
         )
 
@@ -134,7 +136,9 @@ class Tuning(Settings):
     def of(cls, config: Config, study: Study) -> Self:
         # A subgroup's `cuts` make its column a number, also where it is a covariate.
         subgroups = [group for group in study.subgroups if group.column in study.covariates]
-        sealed = study.model_copy(update={"external": [], "subgroups": subgroups})
+        sealed = study.model_copy(
+            update={"external": [], "subgroups": subgroups, "characteristics": []}
+        )
         return cls(
             cataloguing=Cataloguing.of(config, sealed),
             evaluation=study.evaluation,

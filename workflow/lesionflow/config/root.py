@@ -102,7 +102,7 @@ class Config(Settings):
         return list(dict.fromkeys(h for study in self.studies.values() for h in study.hospitals))
 
     def all_studies(self) -> dict[str, Study]:
-        """The configured studies and their cross-validation siblings."""
+        """The configured studies and their siblings: folds and subsets."""
         studies = dict(self.studies)
         for name, study in self.studies.items():
             studies |= siblings(name, study)

@@ -24,6 +24,11 @@ def _known_model(name: str) -> str:
     raise ValueError(f"unknown model {name!r}; use {', '.join(choices)} or timm:<name>")
 
 
+def _smaller_shares(shares: list[float]) -> list[float]:
+    """All the training patients are the study itself."""
+    return sorted(share for share in shares if share < 1)
+
+
 class Split(Settings):
     validation: float = Field(default=0.25, gt=0, lt=1)
     test: float = Field(default=0, ge=0, lt=1)
@@ -82,6 +87,10 @@ class Study(Settings):
     evaluation: Evaluation = Evaluation()
     subgroups: list[Subgroup] = []
     covariates: Several[ColumnName] = []
+    characteristics: Several[ColumnName] = []
+    learning_curve: Annotated[
+        Several[Annotated[float, Field(gt=0, le=1)]], AfterValidator(_smaller_shares)
+    ] = []
     readers: Readers | None = None
     compare_with: Several[Name] = []
     names: dict[Text, Text] = {}
@@ -176,7 +185,8 @@ class Study(Settings):
 
     @property
     def descriptive_columns(self) -> list[str]:
-        return list(dict.fromkeys([*(group.column for group in self.subgroups), *self.covariates]))
+        subgroups = [group.column for group in self.subgroups]
+        return list(dict.fromkeys([*subgroups, *self.covariates, *self.characteristics]))
 
     @property
     def columns(self) -> list[str]:
@@ -188,3 +198,9 @@ class Fold(Study):
     """A sibling study that leaves out one fold, hospital or device of its parent."""
 
     fold: tuple[int, int] | None = None
+
+
+class Subset(Study):
+    """A sibling study that trains on a share of the training patients of `split.like`."""
+
+    share: float

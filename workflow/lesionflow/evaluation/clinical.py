@@ -12,6 +12,8 @@ from lesionflow.schema.tuning import ClinicalModels, Covariates, Logistic
 from lesionflow.sheets.text import plain
 from lesionflow.sheets.variables import as_numbers
 
+ALONE, COMBINED = "clinical only", "clinical + image"
+
 
 def _describe(train: pd.DataFrame, names: list[str]) -> Covariates:
     """Training cases alone decide which covariates are numbers, and which levels exist."""
@@ -84,4 +86,4 @@ def clinical_scores(models: ClinicalModels, image: Scored) -> dict[str, np.ndarr
     """Each clinical model's probabilities, for the cases that `image` scores."""
     alone = _predict(models["alone"], _inputs(image.cases, models["covariates"]))
     combined = _predict(models["combined"], _log_odds(alone, image.probabilities))
-    return {"clinical only": alone, "clinical + image": combined}
+    return {ALONE: alone, COMBINED: combined}

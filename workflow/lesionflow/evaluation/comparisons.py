@@ -1,5 +1,8 @@
 """Paired comparisons of two models, or of a model and readers, on the same cases."""
 
+from collections.abc import Sequence
+from itertools import chain
+
 import numpy as np
 from scipy.special import ndtr
 
@@ -10,7 +13,9 @@ from lesionflow.evaluation.resampling import mean_of_resampled_members, percenti
 from lesionflow.evaluation.scored import Scored
 from lesionflow.schema.results import Comparison
 
-COMPARED = ("auc", "accuracy")
+# Over all pairs, the tests of each of these families are corrected together.
+FAMILIES: Sequence[tuple[str, ...]] = [("auc",), ("accuracy",)]
+CLASS_OF = {"sensitivity": 1, "specificity": 0}
 
 
 def _mcnemar_p(first: Scored, second: Scored) -> float:
@@ -18,6 +23,16 @@ def _mcnemar_p(first: Scored, second: Scored) -> float:
 
     counts = np.bincount(2 * first.correct + second.correct, minlength=4).reshape(2, 2)
     return float(mcnemar(counts, exact=True).pvalue)
+
+
+def _mcnemar_by_patient_p(first: Scored, second: Scored) -> float:
+    """The exact test with a coin for each patient's net lead, in place of one for each case."""
+    leads = np.bincount(first.units, first.correct.astype(int) - second.correct).astype(int)
+    chances = np.ones(1)  # of each sum of the leads that fall to one side
+    for lead in abs(leads[leads != 0]):
+        chances = (np.pad(chances, (0, lead)) + np.pad(chances, (lead, 0))) / 2
+    smaller_side = min(leads[leads > 0].sum(), -leads[leads < 0].sum())
+    return min(1.0, 2 * float(chances[: smaller_side + 1].sum()))
 
 
 def delong_error(first: Scored, second: Scored) -> float:
@@ -39,6 +54,11 @@ def _test(
     """The difference's limits, its p value, and the name of the test."""
     differences = first.replicates[metric] - second.replicates[metric]
     limits = percentile_interval(differences)
+    if metric in CLASS_OF:
+        pair = [r.chosen.subset(r.chosen.labels == CLASS_OF[metric]) for r in (first, second)]
+        if pair[0].is_clustered:
+            return *limits, _mcnemar_by_patient_p(*pair), "McNemar by patient"
+        return *limits, _mcnemar_p(*pair), "McNemar"
     if not first.chosen.is_clustered:
         if metric == "accuracy":
             return *limits, _mcnemar_p(first.chosen, second.chosen), "McNemar"
@@ -80,21 +100,29 @@ def _comparison(first: Rater, second: Rater, metric: str, difference: float) -> 
     }
 
 
-def compare(pairs: list[tuple[Rater, Rater]]) -> list[Comparison]:
-    """First minus second. For each metric, these pairs are one family for Holm's correction."""
+def holm(p_values: list[float]) -> list[float]:
+    """A test that could not be made is no part of the family."""
     from statsmodels.stats.multitest import multipletests
 
+    adjusted = np.array(p_values)
+    if (is_made := ~np.isnan(adjusted)).sum() > 1:
+        adjusted[is_made] = multipletests(adjusted[is_made], method="holm")[1]
+    return list(map(float, adjusted))
+
+
+def compare(
+    pairs: list[tuple[Rater, Rater]], families: Sequence[tuple[str, ...]] = FAMILIES
+) -> list[Comparison]:
+    """First minus second, in each metric that both have."""
     rows = []
     for first, second in pairs:
         values = [values_of(rater.chosen) for rater in (first, second)]
-        for metric in COMPARED:
+        for metric in chain(*families):
             difference = values[0].get(metric, np.nan) - values[1].get(metric, np.nan)
             if not np.isnan(difference):
                 rows.append(_comparison(first, second, metric, difference))
-    for metric in COMPARED:
-        family = [row for row in rows if row["metric"] == metric]
-        if len(family) > 1:
-            adjusted = multipletests([row["p"] for row in family], method="holm")[1]
-            for row, p in zip(family, adjusted.tolist(), strict=True):
-                row["p_holm"] = p
+    for metrics in families:
+        family = [row for row in rows if row["metric"] in metrics]
+        for row, p in zip(family, holm([row["p"] for row in family]), strict=True):
+            row["p_holm"] = p
     return rows

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lesionflow.catalog import CASE
+from lesionflow.catalog import CASE, probability_columns
 from lesionflow.cohorts.privacy import pool_rare
 from lesionflow.config.evaluation import Evaluation
 from lesionflow.config.study import Study
@@ -15,9 +15,12 @@ from lesionflow.evaluation.clinical import clinical_scores
 from lesionflow.evaluation.raters import Rater
 from lesionflow.evaluation.scored import Scored
 from lesionflow.evaluation.selection import selected_seeds
-from lesionflow.schema.tuning import ClinicalModels
+from lesionflow.files import read_json
+from lesionflow.metrics import DEFAULT_THRESHOLD
+from lesionflow.schema.tuning import ClinicalModels, Fitted
 
 ModelsByCohort = dict[str, list[Rater]]
+NO_SEED = -1
 
 
 def trained_models(
@@ -29,7 +32,8 @@ def trained_models(
 ) -> ModelsByCohort:
     """A study's runs, on the cases that `cases` has in the same cohort with the same label."""
     chosen, models = selected_seeds(selection), ModelsByCohort()
-    shared = predictions.merge(cases[[*CASE, "cohort", "label"]])
+    runs = predictions[predictions["model"].isin(chosen)]
+    shared = runs.merge(cases[[*CASE, "cohort", "label"]])
     for (cohort, name), rows in shared.groupby(["cohort", "model"], sort=False):
         seeds = {
             seed: Scored.of(run, cases, classes, settings.threshold)
@@ -66,6 +70,24 @@ def derived_models(
         baselines = clinical_scores(clinical, image.chosen)
         derived += [derive(name, image, scores) for name, scores in baselines.items()]
     return derived
+
+
+def clinical_rows(
+    runs: pd.DataFrame, classes: list[str], selection: Path, tuning: Path, cases: Path
+) -> pd.DataFrame:
+    """The clinical models' predictions, for the cases and in the columns of the runs'."""
+    fitted: Fitted = read_json(tuning)
+    assert fitted["clinical"]
+    headline, table = fitted["headline"], pd.read_parquet(cases)
+    seed = selected_seeds(selection)[headline]
+    run = runs[(runs["model"] == headline) & (runs["seed"] == seed)]
+    image = Scored.of(run, table, classes, DEFAULT_THRESHOLD)
+    return pd.concat(
+        image.cases.assign(
+            model=name, seed=NO_SEED, **dict(zip(probability_columns(classes), p.T, strict=True))
+        )[runs.columns]
+        for name, p in clinical_scores(fitted["clinical"], image).items()
+    )
 
 
 def out_of_fold(folds: list[Path], cases: pd.DataFrame, study: Study) -> list[Rater]:

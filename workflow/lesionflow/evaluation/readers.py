@@ -1,18 +1,20 @@
 """The reader study: each reader, their panel and the models, on the cases that were read."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from lesionflow.cohorts.reads import Reads
 from lesionflow.config.evaluation import Evaluation
-from lesionflow.evaluation.comparisons import compare
+from lesionflow.evaluation.comparisons import CLASS_OF, FAMILIES, compare
 from lesionflow.evaluation.estimates import confusion_counts, estimate
 from lesionflow.evaluation.raters import Rater
 from lesionflow.evaluation.resampling import bootstrap, percentile_interval, point
 from lesionflow.evaluation.scored import Scored
 from lesionflow.evaluation.thresholds import roc_curves
+from lesionflow.evaluation.verdicts import matched_specificity, verdict
 from lesionflow.metrics import ratio
 from lesionflow.schema.results import Interval, ReaderStudy
 
@@ -87,7 +89,11 @@ def reader_study(reads: Reads, models: list[Rater], settings: Evaluation) -> Rea
 
     # Against readers, a model is the one selected run; only readers and patients are resampled.
     fixed = [replace(model, members=[model.chosen]) for model in models]
-    everyone = [*humans, *fixed]
+    everyone, pairs = [*humans, *fixed], list(product(fixed, humans))
+    families = [*FAMILIES, tuple(CLASS_OF)]
+    comparisons = [row for m in fixed for row in compare([(m, h) for h in humans], families)]
+    deciding = tuple(CLASS_OF) if len(base.classes) == 2 else ("accuracy",)
+    can_match = len(base.classes) == len(set(base.labels)) == 2
     return {
         "cases": len(calls),
         "left_out": reads.left_out,
@@ -100,5 +106,7 @@ def reader_study(reads: Reads, models: list[Rater], settings: Evaluation) -> Rea
         ],
         "confusion": {c.name: confusion_counts(c.chosen) for c in everyone},
         "roc": {c.name: roc_curves(c.chosen) for c in everyone if c.chosen.scores is not None},
-        "comparisons": [row for model in fixed for row in compare([(model, h) for h in humans])],
+        "comparisons": comparisons,
+        "matched": [matched_specificity(*pair) for pair in pairs if can_match],
+        "verdicts": [verdict(model.name, h.name, comparisons, deciding) for model, h in pairs],
     }

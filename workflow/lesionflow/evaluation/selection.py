@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesionflow.files import read_json, write_csv, write_parquet
+from lesionflow.files import read_json, write_csv
 from lesionflow.schema.runs import Run
 
 
@@ -27,6 +27,13 @@ def headline_model(selection: Path, primary: str | None) -> str:
     return primary or str(chosen.loc[chosen["score"].idxmax(), "model"])
 
 
+def headline_ties(selection: Path, primary: str | None) -> list[str]:
+    """The models that lost the headline only by coming later in the config."""
+    chosen = pd.read_csv(selection).query("selected")
+    best = chosen.loc[chosen["score"] == chosen["score"].max(), "model"]
+    return [] if primary else list(best[1:])
+
+
 def select_runs(runs: list[Path], selection: Path) -> None:
     """Mark each model's run with the median validation score."""
     records: list[Run] = [read_json(path) for path in runs]
@@ -35,8 +42,3 @@ def select_runs(runs: list[Path], selection: Path) -> None:
         columns=["model", "seed", "epoch", "score"],
     )
     write_csv(selection, mark_median(table))
-
-
-def gather_predictions(parts: list[Path], predictions: Path) -> None:
-    """Join the predictions of every run and cohort."""
-    write_parquet(predictions, pd.concat(map(pd.read_parquet, parts)))

@@ -9,10 +9,16 @@ from lesionflow.catalog import CASE
 from lesionflow.cohorts.reads import match_reads
 from lesionflow.config.jobs import Description
 from lesionflow.config.study import CROSS_VALIDATION, Study
+from lesionflow.evaluation.added_value import clinical_results
+from lesionflow.evaluation.characteristics import characteristics, characteristics_by_class
 from lesionflow.evaluation.comparisons import compare
+from lesionflow.evaluation.estimates import values_of
+from lesionflow.evaluation.heterogeneity import interactions, pooled_aucs
+from lesionflow.evaluation.learning import learning_curve
 from lesionflow.evaluation.predictions import (
     ModelsByCohort,
     derived_models,
+    named,
     out_of_fold,
     rival_models,
     trained_models,
@@ -20,8 +26,8 @@ from lesionflow.evaluation.predictions import (
 from lesionflow.evaluation.raters import Rater
 from lesionflow.evaluation.readers import reader_study
 from lesionflow.evaluation.rows import calibration_rows, curves, metric_rows, seed_rows
-from lesionflow.evaluation.selection import selected_seeds
-from lesionflow.evaluation.subgroups import characteristics, with_levels
+from lesionflow.evaluation.selection import headline_ties, selected_seeds
+from lesionflow.evaluation.subgroups import with_levels
 from lesionflow.files import read_json, write_csv, write_json
 from lesionflow.schema.results import ReaderStudy, Results, RunSummary, Tables
 from lesionflow.schema.runs import Run
@@ -39,6 +45,8 @@ def evaluate_study(
     runs: list[Path],
     folds: list[Path],
     rivals: list[Path],
+    subsets: list[Path],
+    subset_members: list[Path],
     metrics: Path,
     evaluation: Path,
 ) -> None:
@@ -52,7 +60,12 @@ def evaluate_study(
     held_out = {c: trained[c] for c in [*(e.name for e in study.external), "test"] if c in trained}
     validation = {"validation": trained["validation"]}
     others = [rival_models(path, table, study) for path in rivals]
-    tables = _tables(held_out | validation, others, fitted, subgroups, study)
+    clinical = fitted["clinical"]
+    derived = {
+        cohort: derived_models(models, fitted["headline"], clinical, study.evaluation)
+        for cohort, models in (held_out | validation).items()
+    }
+    tables = _tables(held_out | validation, derived, others, fitted, subgroups, study)
 
     pooled = {CROSS_VALIDATION: out_of_fold(folds, table, study)} if folds else {}
     default, by_fold = {"default": study.evaluation.threshold}, subgroups | {"fold": "fold"}
@@ -60,19 +73,29 @@ def evaluate_study(
         tables["metrics"] += metric_rows(CROSS_VALIDATION, model, default, by_fold, study)
 
     reported, chosen = held_out | pooled | validation, selected_seeds(selection)
+    described = ["train", "validation", *reversed(held_out)]
     results: Results = {
         "study": settings.name,
         "synthetic": settings.synthetic,
         "classes": study.target.names,
         "cohorts": list(reported),
         "headline": fitted["headline"],
-        "runs": [_run_summary(read_json(path), chosen) for path in runs],
+        "headline_tied_with": headline_ties(selection, study.primary),
+        "runs": _run_summaries(list(map(read_json, runs)), chosen, trained["validation"]),
         "tuned": fitted["tuned"],
         "tables": tables,
         "curves": {c: {m.name: curves(m.chosen) for m in models} for c, models in reported.items()},
-        "characteristics": characteristics(
-            table, study, ["train", "validation", *reversed(held_out)]
-        ),
+        "characteristics": characteristics(table, study, described),
+        "characteristics_by_class": characteristics_by_class(table, study, described),
+        "clinical": clinical and clinical_results(clinical, derived, table, study.target.names),
+        "pooled": pooled_aucs(trained, study),
+        "interactions": [
+            row
+            for cohort, models in reported.items()
+            for model in models
+            for row in interactions(cohort, model, subgroups)
+        ],
+        "learning_curve": learning_curve(subsets, subset_members, trained, table, study),
         "readers": _reader_studies(held_out, table, study, sources),
     }
     write_csv(metrics, pd.DataFrame(tables["metrics"]))
@@ -81,6 +104,7 @@ def evaluate_study(
 
 def _tables(
     trained: ModelsByCohort,
+    derived: ModelsByCohort,
     others: list[ModelsByCohort],
     fitted: Fitted,
     subgroups: dict[str, str],
@@ -99,12 +123,11 @@ def _tables(
             tables["metrics"] += metric_rows(cohort, model, tuned["thresholds"], subgroups, study)
             tables["seed_metrics"] += seed_rows(cohort, model, study)
             tables["calibration"] += calibration_rows(cohort, model, tuned["temperature"], study)
-        derived = derived_models(models, fitted["headline"], fitted["clinical"], study.evaluation)
-        for model in derived:
+        for model in derived[cohort]:
             thresholds = fitted["tuned"][model.name]["thresholds"]
             tables["derived_metrics"] += metric_rows(cohort, model, thresholds, {}, study)
         rivals = [model for other in others for model in other.get(cohort, [])]
-        pairs = _pairs(models, derived, rivals, fitted["headline"])
+        pairs = _pairs(models, derived[cohort], rivals, fitted["headline"])
         tables["comparisons"] += [{"cohort": cohort, **row} for row in compare(pairs)]
     if not tables["derived_metrics"]:
         del tables["derived_metrics"]
@@ -123,21 +146,33 @@ def _pairs(
     ]
 
 
-def _run_summary(run: Run, chosen: dict[str, int]) -> RunSummary:
-    model, seed = run["settings"]["model"], run["settings"]["seed"]
-    return {
-        "model": model,
-        "seed": seed,
-        "selected": chosen[model] == seed,
-        "first_kept_epoch": run["first_kept_epoch"],
-        "epoch": run["epoch"],
-        "score": run["score"],
-        "weights": run["weights"],
-        "history": run["history"],
-        "hardware": run["hardware"],
-        "precision": run["precision"],
-        "versions": run["versions"],
-    }
+def _run_summaries(
+    runs: list[Run], chosen: dict[str, int], validation: list[Rater]
+) -> list[RunSummary]:
+    def summary(run: Run) -> RunSummary:
+        model, seed = run["settings"]["model"], run["settings"]["seed"]
+        scores = {
+            r["settings"]["seed"]: r["score"] for r in runs if r["settings"]["model"] == model
+        }
+        scored = named(validation, model).members[sorted(scores).index(seed)]
+        return {
+            "model": model,
+            "seed": seed,
+            "selected": chosen[model] == seed,
+            "tied_with": [s for s in sorted(scores) if s != seed and scores[s] == run["score"]],
+            "first_kept_epoch": run["first_kept_epoch"],
+            "epoch": run["epoch"],
+            "score": run["score"],
+            "weights": run["weights"],
+            "history": run["history"],
+            "history_precision": "bfloat16" if "bfloat16" in run["precision"] else "float32",
+            "validation_auc": values_of(scored)["auc"],
+            "hardware": run["hardware"],
+            "precision": run["precision"],
+            "versions": run["versions"],
+        }
+
+    return list(map(summary, runs))
 
 
 def _reader_studies(

@@ -4,7 +4,7 @@ import filecmp
 import shutil
 from pathlib import Path
 
-from lesionflow.archive import VERSIONS, kept_versions, version_folder
+from lesionflow.archive import SIBLINGS, VERSIONS, kept_versions, version_folder
 from lesionflow.files import atomic, link, write_json, write_text
 from lesionflow.folders import walk
 from lesionflow.schema.versions import Version
@@ -48,13 +48,18 @@ def _put(source: Path, target: Path, earlier: list[Path]) -> None:
 
 
 def keep(
-    study: Path, folds: list[Path], version: Version, config: str, names: tuple[str, ...] = KEPT
+    study: Path, siblings: list[Path], version: Version, config: str, names: tuple[str, ...] = KEPT
 ) -> None:
     """The version appears whole or not at all."""
     earlier = [version_folder(study, other) for other in reversed(kept_versions(study))]
     partial = study / VERSIONS / ".partial"
     shutil.rmtree(partial, ignore_errors=True)
-    places = {study: Path()} | {fold: Path("folds", fold.name) for fold in folds}
+    places = {study: Path()} | {
+        sibling: Path(place, sibling.name)
+        for kind, place in SIBLINGS.items()
+        for sibling in siblings
+        if sibling.name.startswith(study.name + kind)
+    }
     for folder, place in places.items():
         for file in _files(folder, names):
             _put(folder / file, partial / place / file, [old / place / file for old in earlier])

@@ -7,6 +7,7 @@ from functools import cache
 from itertools import product
 
 from lesionflow.catalog import UNKNOWN_DEVICE, architecture
+from lesionflow.config.folds import folds, subsets
 from lesionflow.config.jobs import Geometry
 from lesionflow.config.root import load
 from lesionflow.files import Json, file_hash
@@ -37,7 +38,11 @@ class Plan:
         return list(product(self.studies[study].models, self.studies[study].seeds))
 
     def folds(self, study: str) -> list[str]:
-        return [other for other in self.studies if other.startswith(f"{study}.")]
+        return list(folds(study, self.studies[study]))
+
+    def subsets(self, study: str) -> list[str]:
+        """The learning curve's sibling studies, by rising share."""
+        return list(subsets(study, self.studies[study]))
 
     def file_count(self, hospitals: list[str]) -> int:
         return sum(self.snapshot.survey["files"][hospital]["count"] for hospital in hospitals)

@@ -9,7 +9,7 @@ from pathlib import Path
 from lesionflow.archive import FINISHED, UNFINISHED
 from lesionflow.catalog import CASE
 from lesionflow.errors import UserError
-from lesionflow.files import Json, digest, file_hash, link, read_json, write_json
+from lesionflow.files import Json, digest, file_hash, link, read_json, write_json, write_parquet
 from lesionflow.folders import walk
 from lesionflow.pipeline.code import behaviour
 from lesionflow.pipeline.identity import (
@@ -161,9 +161,16 @@ def gather_scores(
     development: list[Path],
     fingerprints: list[Path],
     predictions: Path,
+    clinical: list[Path],
 ) -> None:
-    from lesionflow.evaluation.selection import gather_predictions
+    """Join the predictions of every run and cohort. `clinical` has what clinical models need."""
+    import pandas as pd
 
     runs = list(map(read_json, records))
     external = [_scores(study, run, code, part) for part in fingerprints for run in runs]
-    gather_predictions([*development, *external], predictions)
+    table = pd.concat(map(pd.read_parquet, [*development, *external]))
+    if clinical:
+        from lesionflow.evaluation.predictions import clinical_rows
+
+        table = pd.concat([table, clinical_rows(table, runs[0]["settings"]["classes"], *clinical)])
+    write_parquet(predictions, table)

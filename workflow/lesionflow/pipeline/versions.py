@@ -134,6 +134,6 @@ def report_and_keep(
     write_report(settings, same[0] if same else version, evaluation, audit, page, workbook, figures)
     _drop_runs_that_left_the_config(runs)
     if not same:
-        folds = sorted({record.parents[3] for record in runs} - {study})
-        keep(study, folds, version, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
+        siblings = sorted({record.parents[3] for record in runs} - {study})
+        keep(study, siblings, version, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         print(f"Kept as {study / VERSIONS / str(version['number'])}")

@@ -53,6 +53,7 @@ class Reason(StrEnum):
     # No cohort takes it.
     OTHER_DEVICE = auto()
     NOT_IN_SHARED_SPLIT = auto()
+    NOT_IN_SUBSET = auto()
     PATIENT_ELSEWHERE = auto()
     PICTURE_ELSEWHERE = auto()
     CONFLICTING_DUPLICATES = auto()
@@ -102,6 +103,7 @@ WORDING: dict[str, str] = {
     Reason.CASE_INCOMPLETE: "case lacks a view",
     Reason.OTHER_DEVICE: "device not in the study",
     Reason.NOT_IN_SHARED_SPLIT: "not a case of the study whose split is shared",
+    Reason.NOT_IN_SUBSET: "outside this share of the training patients",
     Reason.PATIENT_ELSEWHERE: "patient is in another cohort",
     Reason.PICTURE_ELSEWHERE: "duplicate of a picture in another cohort",
     Reason.CONFLICTING_DUPLICATES: "duplicate pictures with conflicting labels",

@@ -33,6 +33,7 @@ class Workload(TypedDict):
     validation: int
     scored: int  # in the test and external cohorts
     runs: int
+    shares: list[float]  # of the training cases, for each of the learning curve's runs
 
 
 Findings = tuple[Trial | None, Disagreement | None]
@@ -133,11 +134,14 @@ def _model(
         )
     seconds = _run_seconds(run, trial)
     yield f"    Runs: {run['runs']} of {training['epochs']} epochs, about {_duration(seconds)} each"
-    return seconds * run["runs"]
+    shorter = sum(_run_seconds(run, trial, share) for share in run["shares"])
+    if run["shares"]:
+        yield f"    Learning curve: {len(run['shares'])} more, about {_duration(shorter)} together"
+    return seconds * run["runs"] + shorter
 
 
-def _run_seconds(run: Workload, trial: Trial) -> float:
-    epoch = run["training"] * trial.step + run["validation"] * trial.validation
+def _run_seconds(run: Workload, trial: Trial, share: float = 1) -> float:
+    epoch = share * run["training"] * trial.step + run["validation"] * trial.validation
     final = (run["validation"] + run["scored"]) * trial.scoring
     return float(run["settings"]["training"]["epochs"] * epoch + final) / trial.batch_size
 

@@ -1,6 +1,7 @@
 """The stages that form a study's cohorts and cache their pixels."""
 
 from lesionflow.config.jobs import Cataloguing, Eligibility, Geometry, Splitting
+from lesionflow.config.study import Subset
 from lesionflow.files import Json
 from lesionflow.pipeline.graph.hospitals import decode, reading
 from lesionflow.pipeline.jobs import File, Job, stage
@@ -14,8 +15,12 @@ def _part_files(name: str) -> dict[str, str]:
 
 
 def part_job(plan: Plan, study: str, part: str) -> Job:
-    is_external = part.startswith(EXTERNAL)
-    return admit(plan, study, part.removeprefix(EXTERNAL)) if is_external else split(plan, study)
+    if part == DEVELOPMENT:
+        return split(plan, study)
+    # A subset admits no one anew: a patient whom it leaves out of training must not get in.
+    settings = plan.studies[study]
+    owner = settings.split.like if isinstance(settings, Subset) else study
+    return admit(plan, owner, part.removeprefix(EXTERNAL))
 
 
 def _decoded(plan: Plan, study: str, parts: list[str]) -> list[File]:
@@ -85,7 +90,10 @@ def _cataloguing(plan: Plan, study: str) -> Json:
     cases=f"{STUDY}/private/cases.parquet",
 )
 def cohorts(plan: Plan, study: str) -> Json:
-    return _cataloguing(plan, study) | {"folder": STUDY.format(study=study)}
+    return _cataloguing(plan, study) | {
+        "folder": STUDY.format(study=study),
+        "is_sibling": study not in plan.config.studies,
+    }
 
 
 @stage(

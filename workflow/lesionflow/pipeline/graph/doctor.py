@@ -18,6 +18,7 @@ def _workload(plan: Plan, name: str, model: str) -> Json:
         "validation": round(fitted * study.split.validation),
         "scored": round(sum(cases.values()) - fitted),
         "runs": len(study.seeds) * (1 + len(plan.folds(name))),
+        "shares": study.learning_curve * len(study.seeds),
     }
 
 

@@ -2,8 +2,7 @@
 
 from lesionflow.files import Json
 from lesionflow.pipeline.graph.cohorts import STUDY, cache, part_job
-from lesionflow.pipeline.graph.results import select
-from lesionflow.pipeline.graph.runs import gather, run_files
+from lesionflow.pipeline.graph.runs import gather, run_files, select
 from lesionflow.pipeline.jobs import stage
 from lesionflow.pipeline.plan import Plan
 

@@ -1,10 +1,10 @@
 """The stages that turn scores into a study's results."""
 
-from lesionflow.config.jobs import Description, Tuning
+from lesionflow.config.jobs import Description
 from lesionflow.files import Json
 from lesionflow.pipeline.graph.cohorts import STUDY, cache, cohorts, split
 from lesionflow.pipeline.graph.hospitals import reading
-from lesionflow.pipeline.graph.runs import gather, run_files
+from lesionflow.pipeline.graph.runs import gather, run_files, select, tune
 from lesionflow.pipeline.jobs import Aside, stage
 from lesionflow.pipeline.plan import Plan
 from lesionflow.pipeline.store import TRACK
@@ -12,27 +12,6 @@ from lesionflow.pipeline.store import TRACK
 
 def _description(plan: Plan, study: str) -> Description:
     return Description.of(plan.config, study, plan.studies[study])
-
-
-@stage(
-    "evaluation.selection:select_runs",
-    "studies/{study}/selection",
-    selection=f"{STUDY}/selection.csv",
-)
-def select(plan: Plan, study: str) -> Json:
-    return {"runs": run_files(plan, study, "record")}
-
-
-@stage(
-    "evaluation.tuning:tune_models", "studies/{study}/tuning", tuning=f"{STUDY}/private/tuning.json"
-)
-def tune(plan: Plan, study: str) -> Json:
-    return reading(plan, plan.studies[study].development) | {
-        "settings": Tuning.of(plan.config, plan.studies[study]),
-        "rows": split(plan, study)["rows"],
-        "predictions": run_files(plan, study, "predictions"),
-        "selection": select(plan, study)["selection"],
-    }
 
 
 @stage(
@@ -44,6 +23,7 @@ def tune(plan: Plan, study: str) -> Json:
 def evaluate(plan: Plan, study: str) -> Json:
     readers = plan.studies[study].readers
     folds, rivals = plan.folds(study), plan.studies[study].compare_with
+    subsets = plan.subsets(study)
     return reading(plan, [], readers.sheet if readers else None) | {
         "settings": _description(plan, study),
         "cases": cohorts(plan, study)["cases"],
@@ -53,7 +33,9 @@ def evaluate(plan: Plan, study: str) -> Json:
         "runs": run_files(plan, study, "record"),
         "folds": [gather(plan, other)["predictions"] for other in folds],
         "rivals": [gather(plan, other)["predictions"] for other in rivals],
-        "their_selections": [select(plan, other)["selection"] for other in [*folds, *rivals]],
+        "subsets": [gather(plan, other)["predictions"] for other in subsets],
+        "subset_members": [split(plan, other)["members"] for other in subsets],
+        "their_selections": [select(plan, name)["selection"] for name in folds + rivals + subsets],
     }
 
 
@@ -76,7 +58,7 @@ def export(plan: Plan, study: str) -> Json:
     figures=f"{STUDY}/figures/",
 )
 def report(plan: Plan, study: str) -> Json:
-    family = [study, *plan.folds(study)]
+    family = [study, *plan.folds(study), *plan.subsets(study)]
     return {
         "settings": _description(plan, study),
         "hospitals": {

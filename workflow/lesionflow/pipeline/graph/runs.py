@@ -1,13 +1,14 @@
-"""The stages that train and score.
+"""The stages that train, score and tune.
 
 `train` and `predict` write into the study's store, and have no outputs for Snakemake to delete.
 `link` and `gather` take from the store, and ask for those two only when it lacks something.
 """
 
-from lesionflow.config.jobs import run_settings
+from lesionflow.config.jobs import Tuning, run_settings
 from lesionflow.files import Json
 from lesionflow.pipeline.code import behaviour
-from lesionflow.pipeline.graph.cohorts import STUDY, cache, part_job, statistics
+from lesionflow.pipeline.graph.cohorts import STUDY, cache, cohorts, part_job, split, statistics
+from lesionflow.pipeline.graph.hospitals import reading
 from lesionflow.pipeline.identity import SCORING, recipe_of
 from lesionflow.pipeline.jobs import File, stage
 from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
@@ -82,12 +83,41 @@ def predict(plan: Plan, study: str, cohort: str) -> Json:
 
 
 @stage(
+    "evaluation.selection:select_runs",
+    "studies/{study}/selection",
+    selection=f"{STUDY}/selection.csv",
+)
+def select(plan: Plan, study: str) -> Json:
+    return {"runs": run_files(plan, study, "record")}
+
+
+@stage(
+    "evaluation.tuning:tune_models", "studies/{study}/tuning", tuning=f"{STUDY}/private/tuning.json"
+)
+def tune(plan: Plan, study: str) -> Json:
+    return reading(plan, plan.studies[study].development) | {
+        "settings": Tuning.of(plan.config, plan.studies[study]),
+        "rows": split(plan, study)["rows"],
+        "predictions": run_files(plan, study, "predictions"),
+        "selection": select(plan, study)["selection"],
+    }
+
+
+@stage(
     "pipeline.store:gather_scores",
     "studies/{study}/predictions",
     predictions=f"{STUDY}/predictions.parquet",
 )
 def gather(plan: Plan, study: str) -> Json:
+    clinical = []
+    if study in plan.config.studies and plan.studies[study].covariates:  # no sibling is tuned
+        clinical = [
+            select(plan, study)["selection"],
+            tune(plan, study)["tuning"],
+            cohorts(plan, study)["cases"],
+        ]
     return {
+        "clinical": clinical,
         "study": STUDY.format(study=study),
         "code": behaviour(SCORING),
         "records": run_files(plan, study, "record"),
