@@ -313,7 +313,8 @@ def test_calls_collapse_before_the_vote_and_models_get_only_the_cases_read():
     study, values = study_of(text, target, ["non", "Luminal", "non", "non"], calls=list("ABC"))
     assert (study["cases"], study["left_out"], study["ties"]) == (2, 2, 0)
     assert [values[name, "accuracy"] for name in ("A", "B", "panel", "model")] == [0.5, 1, 1, 0.5]
-    assert study["comparisons"][-1]["mean_difference"] == pytest.approx(0.5 - 2 / 3)
+    against_panel = {row["metric"]: row for row in study["comparisons"] if row["second"] == "panel"}
+    assert against_panel["accuracy"]["mean_difference"] == pytest.approx(0.5 - 2 / 3)
     with pytest.raises(UserError, match="row 2: 'TNN'"):
         study_of(text.replace("p001,TN", "p001,TNN"), target, ["non", "Luminal"], calls=list("ABC"))
 

@@ -26,14 +26,17 @@ def examined(runs, compute=COMPUTE):
 
 def test_the_report_gives_each_models_time_and_names_no_one(monkeypatch, capsys):
     monkeypatch.setattr(trial.time, "perf_counter", itertools.count().__next__)
-    healthy, text = examined([workload(), workload("b"), workload(model="timm:test_vit")])
+    curve = workload("b") | {"shares": [0.5] * 5}
+    healthy, text = examined([workload(), curve, workload(model="timm:test_vit")])
     assert healthy and text == capsys.readouterr().out
     assert "No GPU is used" in text and "Zebedea" not in text and "/" not in text
     assert text.count("1.000 s a step, peak memory") == 3
     # A batch of 8 takes a second: 6 epochs of 110 batches and 60 more make 12 minutes.
     assert text.count("Runs: 5 of 6 epochs, about 12 min each") == 3
     first, second = text.split("Study 2")
-    assert "about 2 h 0 min" in first and "about 1 h 0 min" in second
+    # Half the training cases spare 6 epochs of 50 batches, which leaves 7 minutes.
+    assert "Learning curve: 5 more, about 35 min together" in second
+    assert "about 2 h 0 min" in first and "about 1 h 35 min" in second
 
 
 @pytest.mark.parametrize(("room", "words"), [(5, "`training.batch_size: 4`"), (1, "no batch fits")])

@@ -46,7 +46,8 @@ def test_outputs_follow_the_interface(finished):
         "p_benign",
         "p_malignant",
     ]
-    assert predictions["cohort"].value_counts().to_dict() == {"south": 6 * 23, "validation": 6 * 12}
+    # Six runs, and two clinical models.
+    assert predictions["cohort"].value_counts().to_dict() == {"south": 8 * 23, "validation": 8 * 12}
     assert stat.S_IMODE((finished.folder / "results").stat().st_mode) == 0o700
 
 

@@ -15,6 +15,7 @@ from scipy.special import expit, logit
 
 from lesionflow.config.jobs import Description, Tuning
 from lesionflow.config.root import load
+from lesionflow.evaluation.predictions import clinical_rows
 from lesionflow.evaluation.selection import select_runs
 from lesionflow.evaluation.study import evaluate_study
 from lesionflow.evaluation.tuning import tune_models
@@ -24,7 +25,7 @@ from lesionflow.report.export import export_models
 from lesionflow.report.page import write_report
 from lesionflow.report.workbook import write_workbook
 from lesionflow.sources import Sources
-from support import TINY_MODEL, Cohorts, config_for, hospital, training
+from support import CLASSES, TINY_MODEL, Cohorts, config_for, hospital, training
 
 OTHER_MODEL = "timm:test_efficientnet"
 # The risks given to benign and to malignant cases. Each cohort has its own best threshold.
@@ -156,6 +157,44 @@ def test_the_clinical_model_meets_another_hospital_unchanged(study):
         for cohort in ("test", "south")
     ]
     assert areas == [1, 0]
+
+
+def test_added_value_is_tested_where_neither_clinical_model_was_fitted(study):
+    rows = study.results["clinical"]["added_value"]
+    assert [row["cohort"] for row in rows] == ["south", "test"]
+    for row in rows:
+        combined, alone = (
+            values(study.results, "derived_metrics", model=model, cohort=row["cohort"])["auc"]
+            for model in ("clinical + image", "clinical only")
+        )
+        assert (row["first"], row["difference"]) == ("clinical + image", combined - alone)
+
+
+def test_clinical_predictions_follow_from_the_published_terms_and_change_no_result(study):
+    write_json(Path("tuning.json"), study.fitted)
+    rows = clinical_rows(
+        study.predictions, CLASSES, study.selection, Path("tuning.json"), study.cases
+    )
+    terms = [term["coefficient"] for term in study.results["clinical"]["terms"]]
+    assert [term["level"] for term in study.results["clinical"]["terms"][:3]] == [
+        "",
+        "Not oval",
+        "Oval",
+    ]
+    # South's malignant cases are oval.
+    alone = terms[0] + terms[2]
+    combined = np.dot(terms[3:], [1, alone, logit(RISKS["south"][1])])
+    risks = rows.query("cohort == 'south' and label == 'malignant'")["p_malignant"]
+    assert list(risks) == pytest.approx(expit([alone] * 4 + [combined] * 4))
+    both = SimpleNamespace(**vars(study) | {"predictions": pd.concat([study.predictions, rows])})
+    assert str(evaluate(both, study.fitted)) == str(study.results)
+
+
+def test_tied_seeds_are_recorded_beside_the_auc_of_the_tables(study):
+    first, second = study.results["runs"][:2]
+    assert (first["selected"], first["tied_with"], second["tied_with"]) == (True, [2], [1])
+    assert (first["history"][0]["validation_auc"], first["validation_auc"]) == (0.5, 1)
+    assert study.results["headline_tied_with"] == []
 
 
 def test_the_headline_model_is_compared_with_no_other_models_ensemble(study):

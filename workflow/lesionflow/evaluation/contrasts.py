@@ -5,10 +5,12 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from lesionflow.cohorts.privacy import FEWEST_PATIENTS
+from lesionflow.evaluation.resampling import SEED
 from lesionflow.schema.analyses import Contrast
 
 UNDEFINED: Contrast = {"smd": np.nan, "p": np.nan, "test": ""}
 LEAST_EXPECTED = 5  # Cochran's rule for the chi-squared approximation
+TABLES_DRAWN = 9999
 
 
 def design_effect(values: np.ndarray, is_second: np.ndarray, units: pd.Series) -> float:
@@ -58,16 +60,28 @@ def _distance(counts: np.ndarray) -> float:
     return float(np.sqrt((second - first) @ np.linalg.solve(covariance, second - first)))
 
 
+def _fisher_p(counts: np.ndarray) -> float:
+    """Exact for two levels, and else from tables drawn at random with the same totals."""
+    from scipy.stats import fisher_exact, random_table
+
+    if counts.shape[1] == 2:
+        return float(fisher_exact(counts).pvalue)
+    # Not `fisher_exact`'s own drawing, which fails on very small and on very large tables.
+    tables = random_table(counts.sum(axis=1), counts.sum(axis=0), seed=SEED)
+    as_rare = tables.logpmf(tables.rvs(TABLES_DRAWN)) <= tables.logpmf(counts) + 1e-7
+    return float((as_rare.sum() + 1) / (TABLES_DRAWN + 1))
+
+
 def of_levels(levels: pd.Series, is_second: np.ndarray, units: pd.Series) -> Contrast:
-    from scipy.stats import MonteCarloMethod, chi2_contingency, fisher_exact
+    from scipy.stats import chi2_contingency
 
     indicators = pd.get_dummies(levels.astype(str)).to_numpy(float)
     if indicators.shape[1] < 2 or is_second.all() or not is_second.any():
         return UNDEFINED
     counts = np.stack([indicators[members].sum(axis=0) for members in (~is_second, is_second)])
     effective = counts / design_effect(indicators, is_second, units)
-    result, test = chi2_contingency(effective, correction=False), "chi-squared"
+    result = chi2_contingency(effective, correction=False)
+    p, test = float(result.pvalue), "chi-squared"
     if result.expected_freq.min() < LEAST_EXPECTED:
-        drawn = MonteCarloMethod(rng=np.random.default_rng(0)) if counts.shape[1] > 2 else None
-        result, test = fisher_exact(effective.round().astype(int), method=drawn), "Fisher"
-    return {"smd": _distance(counts), "p": float(result.pvalue), "test": _named(test, units)}
+        p, test = _fisher_p(effective.round().astype(int)), "Fisher"
+    return {"smd": _distance(counts), "p": p, "test": _named(test, units)}

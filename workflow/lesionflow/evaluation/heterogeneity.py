@@ -43,16 +43,16 @@ def logit_auc(scored: Scored) -> tuple[float, float, np.ndarray]:
 
 
 def random_effects(logits: np.ndarray, variances: np.ndarray, names: list[str]) -> PooledAuc:
-    """Hartung and Knapp's limits, but never narrower than the usual variance allows (Röver 2015).
+    """Normal limits are far too narrow with two or three hospitals, so these use Student's t.
 
-    The usual normal limits are far too narrow with two or three hospitals.
+    With Paule and Mandel's variance, they are the modified Hartung-Knapp limits (Röver 2015).
     """
     from statsmodels.stats.meta_analysis import combine_effects
 
     with np.errstate(divide="ignore", invalid="ignore"):  # equal AUCs have no I²
         fit = combine_effects(logits, variances, method_re="pm")
     freedom = len(names) - 1
-    half = stdtrit(freedom, 0.975) * max(fit.sd_eff_w_re, fit.sd_eff_w_re_hksj)
+    half = stdtrit(freedom, 0.975) * fit.sd_eff_w_re
     value, low, high = expit(fit.mean_effect_re + np.array([0, -half, half])).tolist()
     return {
         "value": value,

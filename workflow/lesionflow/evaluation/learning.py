@@ -49,4 +49,4 @@ def learning_curve(
             pd.read_parquet(scores), selection, cases, study.target.names, study.evaluation
         )
         points += _points(share, models, pd.read_parquet(used), study)
-    return points + _points(1, trained, cases, study) if points else []
+    return points + _points(1.0, trained, cases, study) if points else []
