@@ -4,7 +4,7 @@ import filecmp
 import shutil
 from pathlib import Path
 
-from lesionflow.archive import FINISHED, VERSIONS, kept_versions, version_folder
+from lesionflow.archive import FINISHED, SIBLINGS, VERSIONS, kept_versions, version_folder
 from lesionflow.files import copy, file_hash, link, read_json, write_json, write_text
 from lesionflow.folders import walk
 from lesionflow.schema.versions import Version
@@ -54,13 +54,18 @@ def _put(source: Path, target: Path, earlier: list[Path], known: dict[str, Path]
 
 
 def keep(
-    study: Path, folds: list[Path], version: Version, config: str, names: tuple[str, ...] = KEPT
+    study: Path, siblings: list[Path], version: Version, config: str, names: tuple[str, ...] = KEPT
 ) -> None:
     """The version appears whole or not at all."""
     earlier = [version_folder(study, other) for other in reversed(kept_versions(study))]
     partial = study / VERSIONS / ".partial"
     shutil.rmtree(partial, ignore_errors=True)
-    places = {study: Path()} | {fold: Path("folds", fold.name) for fold in folds}
+    places = {study: Path()} | {
+        sibling: Path(place, sibling.name)
+        for kind, place in SIBLINGS.items()
+        for sibling in siblings
+        if sibling.name.startswith(study.name + kind)
+    }
     known = _stored_weights(list(places))
     for folder, place in places.items():
         for file in _files(folder, names):
