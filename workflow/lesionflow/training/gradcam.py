@@ -1,4 +1,4 @@
-"""Grad-CAM: where in each view a network found the class that it called."""
+"""Looks inside a network: where it found the class that it called, and how it describes a case."""
 
 import math
 
@@ -10,8 +10,8 @@ from torch.nn import functional
 from lesionflow.models.network import Network
 
 
-def heat_maps(network: Network, images: Tensor, classes: Tensor) -> np.ndarray:
-    """Heat in [0, 1], shaped like `images`. A case's views share one scale."""
+def _forward(network: Network, images: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    """The logits, and the output of each modality's explained layer."""
     features: dict[str, Tensor] = {}
     hooks = [
         network.explained_layer(modality).register_forward_hook(
@@ -22,6 +22,29 @@ def heat_maps(network: Network, images: Tensor, classes: Tensor) -> np.ndarray:
     logits = network.eval()(images)
     for hook in hooks:
         hook.remove()
+    return logits, features
+
+
+@torch.no_grad()
+def embed(network: Network, images: Tensor) -> np.ndarray:
+    """The numbers from which the network's head makes its call, a row for each case."""
+    seen: list[Tensor] = []
+    head = network.get_submodule("head")
+    with head.register_forward_pre_hook(lambda _module, inputs: seen.extend(inputs)):
+        network.eval()(images)
+    return seen[0].cpu().numpy()
+
+
+@torch.no_grad()
+def cells_across(network: Network, images: Tensor) -> int:
+    """The side of a heat map, before it is smoothed to the size of the picture."""
+    modality, features = _forward(network, images)[1].popitem()
+    return _as_grid(network, modality, features).shape[-1]
+
+
+def heat_maps(network: Network, images: Tensor, classes: Tensor) -> np.ndarray:
+    """Grad-CAM in [0, 1], shaped like `images`. A case's views share one scale."""
+    logits, features = _forward(network, images)
     # Centred, so that a binary model's fixed logit has a gradient too.
     evidence = (logits - logits.mean(dim=1, keepdim=True)).gather(1, classes[:, None]).sum()
     gradients = torch.autograd.grad(evidence, list(features.values()))

@@ -14,14 +14,17 @@ from lesionflow.pipeline.plan import Plan
     page=f"{STUDY}/private/gradcam.html",
 )
 def explain(plan: Plan, study: str) -> Json:
-    part = plan.parts(study)[:2][-1]
+    settings, parts = plan.studies[study], plan.parts(study)
     return {
         "name": study,
-        "threshold": plan.studies[study].evaluation.threshold,
+        "names": settings.names,
+        "explain": settings.explain,
+        "threshold": settings.evaluation.threshold,
+        "primary": settings.primary,
         "selection": select(plan, study)["selection"],
         "predictions": gather(plan, study)["predictions"],
-        "members": part_job(plan, study, part)["members"],
-        "cache": cache(plan, study, part)["cache"],
+        "members": [part_job(plan, study, part)["members"] for part in parts],
+        "caches": [cache(plan, study, part)["cache"] for part in parts],
         "runs": run_files(plan, study, "record"),
         "weights": run_files(plan, study, "weights"),
     }
