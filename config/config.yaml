@@ -1,29 +1,30 @@
-# The demo. Every image, label and reader here is synthetic, and the networks are small and start
-# from random weights, so that it runs in minutes with no download. README.md lists every key.
+# The demo. Every image, label and reader here is synthetic, and the network is tiny and starts
+# from random weights, so that it runs in minutes with no download. For the papers' own networks,
+# leave out `models` and `training`. README.md lists every key.
 hospitals:
   synthetic_north:
     synthetic:
       patients: 200
       devices: [synthetic scanner A, synthetic scanner B]
-      views: [MLO, CC, US]
+      views: [US, MLO, CC]
   synthetic_south:
     synthetic:
-      patients: 80
+      patients: 120
       devices: [synthetic scanner C, synthetic scanner D]
-      views: [MLO, CC, US]
+      views: [US, MLO, CC]
 
 studies:
   synthetic_til:
     recipe: til
     target: {column: til, cutoff: 10, classes: [low, high]}
-    crop: lesion
     development: [synthetic_north]
     external: [synthetic_south]
-    models: [densenet121_cbam]
+    models: [timm:test_resnet]
     seeds: [1, 2, 3]
     subgroups: [device, {column: age, cuts: [50]}]
     covariates: [age]
-    training: {epochs: 6, image_size: 64, pretrained: false}
+    names: {timm:test_resnet: Tiny ResNet, til: TIL}
+    training: {epochs: 6, image_size: 160, learning_rate: 0.002, schedule: cosine, pretrained: false}
 
   synthetic_subtype:
     recipe: mdl_iia
@@ -31,9 +32,10 @@ studies:
     development: [synthetic_north]
     split: {validation: 0.2, test: 0}
     external: [synthetic_south]
-    models: [mdl_iia]
+    models: [timm:test_resnet]
     seeds: [1]
     readers: {sheet: results/synthetic/synthetic_south/readers.csv, hospital: synthetic_south}
-    training: {epochs: 10, batch_size: 16, image_size: 32, learning_rate: 0.0003, pretrained: false}
+    names: {timm:test_resnet: Tiny three-view ResNet}
+    training: {epochs: 5, batch_size: 8, image_size: 128, schedule: cosine, pretrained: false}
 
 compute: {cpu_fallback: true}

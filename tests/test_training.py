@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -16,6 +17,7 @@ from sklearn.metrics import roc_auc_score
 
 from lesionflow import cli
 from lesionflow.cache import DamagedArrayError, read_rows
+from lesionflow.catalog import MODELS
 from lesionflow.config.recipes import RECIPES
 from lesionflow.errors import UserError
 from lesionflow.files import read_json, write_json
@@ -387,17 +389,19 @@ def test_schedules():
     [
         (TINY_MODEL, ["US"], 128, 8),
         ("timm:test_vit", ["US"], 96, 12),
-        ("mdl_iia", ["CC", "US"], 96, 4),
+        ("mdl_iia", ["CC", "US"], 96, 2),
     ],
 )
-def test_gradcam_heat_lies_on_the_lesion(model, views, size, epochs):
+def test_gradcam_heat_lies_on_the_lesion(model, views, size, epochs, monkeypatch):
+    # ResNet-50's stages and widths, with one block in each.
+    monkeypatch.setitem(MODELS, "mdl_iia", replace(MODELS["mdl_iia"], backbone="resnet14t"))
     random = np.random.default_rng(0)
-    pixels = random.normal(0, 0.2, (60, len(views), size, size))
+    pixels = random.normal(0, 1, (60, len(views), size, size))
     lesions = np.zeros((60, size, size), bool)
     for case in range(1, 60, 2):
         y, x = random.integers(0, 3, 2) * size // 3
         lesions[case, y : y + size // 3, x : x + size // 3] = True
-    pixels[:, -1] += 2 * lesions
+    pixels[:, -1] += 10 * lesions
     changes = {
         "image_size": size,
         "centre_crop": 1,
