@@ -23,7 +23,7 @@ studies:
     seeds: [1, 2, 3]
     subgroups: [device, {column: age, cuts: [50]}]
     covariates: [age]
-    names: {timm:test_resnet: Tiny ResNet, til: TIL}
+    names: {timm:test_resnet: Tiny ResNet}
     training: {epochs: 6, image_size: 160, learning_rate: 0.002, schedule: cosine, pretrained: false}
 
   synthetic_subtype:

@@ -53,7 +53,8 @@ def panel(points: np.ndarray, values: pd.Series) -> Panel:
     axes = figure.add_axes((0.01, 0.01, 0.98, 0.98), xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color="#d0d7de")
     for (name, chosen), (colour, marker, sign) in zip(_marked(values).items(), MARKS, strict=False):
-        axes.scatter(*points[chosen].T, s=22, c=colour, marker=marker, alpha=0.8, linewidths=0)
+        x, y = points[chosen].T
+        axes.scatter(x, y, s=22, c=colour, marker=marker, alpha=0.8, linewidths=0)
         key.append((colour, sign, f"{name} ({chosen.sum()})"))
     drawing = io.BytesIO()
     figure.savefig(drawing, format="png", dpi=200)

@@ -56,6 +56,6 @@ def named_cases(ids: list[str], members: pd.DataFrame) -> pd.DataFrame:
     refuse(
         "The study's `explain` names cases that cannot be shown",
         problems,
-        "Use ids from the study's predictions.parquet. Changing `explain` trains nothing again.",
+        "Name validation, test or external cases. Changing `explain` trains nothing again.",
     )
     return cases.loc[list(dict.fromkeys(chosen)), CASE]
