@@ -48,7 +48,8 @@ onstart:
 
 onsuccess:
     call.finish()
-    call.show_doctors_report(ran_here=workflow.local_exec)
+    call.show_doctors_report(was_shown=workflow.local_exec and not IS_BRIEF)
+    terminal.succeed()
 
 
 onerror:

@@ -57,7 +57,7 @@ def _run_once(factory, name, make_config):
         if not folder.exists():
             folder.mkdir()
             with contextlib.chdir(folder):
-                snakemake(folder, make_config(folder))
+                (folder / "terminal.txt").write_text(snakemake(folder, make_config(folder)))
     assert (folder / "results/.tracked").exists(), "the shared study failed in an earlier test"
     config = yaml.safe_load((folder / "config.yaml").read_text())
     return SimpleNamespace(folder=folder, config=config, study=folder / STUDY)

@@ -203,6 +203,16 @@ def mlflow_runs(uri=None):
     return named
 
 
+def mlflow_models(uri=None):
+    import mlflow
+
+    client = mlflow.MlflowClient(uri or local_uri())
+    found = client.search_logged_models([client.get_experiment_by_name("study").experiment_id])
+    named = {model.name: model for model in found}
+    assert len(named) == len(found)
+    return named
+
+
 def artifact(run, name):
     return Path(url2pathname(run.info.artifact_uri.removeprefix("file://")), name)
 

@@ -146,10 +146,12 @@ def test_a_typo_that_is_interrupted_and_undone_loses_nothing(config, tmp_path):
         call.communicate()
     assert before.items() <= contents(STUDY).items()
 
-    assert started(snakemake(tmp_path, config)) == {"track": 1}
+    output = snakemake(tmp_path, config, "--printshellcmds")
+    assert started(output) == {"track": 1} and "jobid: " in output and "lesionflow job" in output
+    assert output.endswith(f"{STUDY}/report.html\n")
     current = [r for r in mlflow_runs().values() if r.data.tags["superseded"] == "false"]
     assert [r.data.params["training.epochs"] for r in current] == ["1", "1"]
-    assert mlflow_runs()[f"{TINY_MODEL} seed 1 (superseded)"].info.status == "FAILED"
+    assert mlflow_runs()[f"seed 1 {TINY_MODEL} (superseded)"].info.status == "FAILED"
     assert not list(Path("results/snapshots").iterdir())
 
 

@@ -58,7 +58,8 @@ class WatchedCall:
     def __init__(self, cluster, *arguments):
         self.cluster, self.seen = cluster, set()
         with open("call.log", "w") as log:
-            self.process = subprocess.Popen([*SUBMIT, *arguments], env=cluster, stderr=log)
+            command = [*SUBMIT, *arguments]
+            self.process = subprocess.Popen(command, env=cluster, stdout=log, stderr=log)
 
     def wait_until(self, condition):
         deadline = time.time() + 400
@@ -116,6 +117,10 @@ def test_a_study_runs_on_a_real_slurm_while_its_user_edits_everything(cluster):
     call.wait_until(lambda: call.process.poll() is not None)
     assert call.process.returncode == 0, Path("call.log").read_text()[-4000:]
 
+    shown = Path("call.log").read_text()
+    assert "\nrule train:\n" in shown and "Decoded 16 of 16 images." in shown
+    assert shown.endswith(f"{STUDY}/report.html\n") and len(shown.splitlines()) < 150
+
     cases = pd.read_parquet(STUDY / "cohorts.parquet").query("hospital == 'north'").merge(north)
     assert len(cases) == 16 and cases["label"].equals(cases["diagnosis"])
     assert len(read_json(WEIGHTS.with_name("run.json"))["history"]) == 1
@@ -129,7 +134,7 @@ def test_a_study_runs_on_a_real_slurm_while_its_user_edits_everything(cluster):
         write_config(changed(config, training={"epochs": 3}))
         north.to_csv("north.csv", index=False)
         output = run(*SUBMIT, "--retries", 0, env=offline, succeeds=False, timeout=400)
-        assert "asked for a GPU but cannot use one" in output
+        assert "asked for a GPU but cannot use one" in output.rpartition("its log is")[2]
 
     listing = run(
         "squeue",

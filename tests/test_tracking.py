@@ -2,11 +2,12 @@ import os
 import re
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import chdir, contextmanager
+from contextlib import chdir, closing, contextmanager
 from pathlib import Path
 
 import mlflow
@@ -16,12 +17,13 @@ import pytest
 
 from lesionflow.archive import UNFINISHED, progress_files
 from lesionflow.files import read_json, write_json
+from lesionflow.tracking.notes import NOTE, note_tags
 from lesionflow.tracking.store import folder_id, local_uri
 from lesionflow.tracking.sync import sync, track_failure
-from support import BIN, STUDY, TINY_MODEL, changed, planned, run, snakemake
+from support import BIN, STUDY, TINY_MODEL, changed, mlflow_models, planned, run, snakemake
 from support import mlflow_runs as runs
 
-RUN = f"{TINY_MODEL} seed 1"
+RUN = f"seed 1 {TINY_MODEL}"
 PENDING = f"{RUN} (in no version yet)"
 
 
@@ -78,7 +80,7 @@ def test_a_parent_per_model_and_a_child_per_seed_without_duplicates(moved):
     )
     chosen = pd.read_csv(study / "selection.csv").query("selected")
     assert {name for name, run in found.items() if run.data.tags.get("selected") == "true"} == set(
-        chosen["model"] + " seed " + chosen["seed"].astype(str)
+        "seed " + chosen["seed"].astype(str) + " " + chosen["model"]
     )
     row = (
         pd.read_csv(study / "metrics.csv")
@@ -90,6 +92,43 @@ def test_a_parent_per_model_and_a_child_per_seed_without_duplicates(moved):
     )
 
 
+def test_the_result_is_stated_and_its_model_is_listed(moved):
+    table = sync()["study"]
+    headline = read_json(STUDY / "evaluation.json")["headline"]
+    seed = pd.read_csv(STUDY / "selection.csv").query("selected and model == @headline")["seed"]
+    row = pd.read_csv(STUDY / "metrics.csv").query("model == @headline and cohort == 'south'")
+    auc, low, high = row.iloc[0][["value", "ci_low", "ci_high"]]
+    parent, child = runs()[headline], runs()[f"seed {seed.item()} {headline}"]
+    experiment = mlflow.MlflowClient(local_uri()).get_experiment(table.experiment_id)
+    assert {tags[NOTE] for tags in (experiment.tags, parent.data.tags, child.data.tags)} == {
+        f"AUC {auc:.3f} ({low:.3f} to {high:.3f}) on south (external, 23 cases): {headline}, "
+        f"seed {seed.item()}, the median of 3 seeds on validation. Version 1."
+    }
+    assert losses(parent) == losses(child) != []
+
+    columns = [column.split("`")[1] for column in table.view["selectedColumns"]]
+    assert set(columns) <= {*parent.data.metrics, *parent.data.tags, *child.data.tags}
+    assert parent.data.metrics[columns[1]] == pytest.approx(auc)
+
+    assert len(mlflow_models()) == 2
+    model = mlflow_models()[f"v1-{headline.replace(':', '_')}"]
+    assert model.source_run_id == child.info.run_id
+    assert {m.key: m.value for m in model.metrics}["auc_on_south"] == pytest.approx(auc)
+
+    with closing(sqlite3.connect("results/mlflow.db")) as database:
+        before = list(database.iterdump())
+        sync()
+        assert list(database.iterdump()) == before
+
+
+def test_a_description_is_replaced_only_by_its_author():
+    ours = note_tags({}, "first", "us")
+    assert note_tags(ours, "second", "us")[NOTE] == "second"
+    assert note_tags(ours, "second", "a colleague") == {}
+    assert note_tags(ours | {NOTE: "first, and a typed remark"}, "second", "us") == {}
+    assert note_tags({NOTE: "typed"}, "first", "us") == {}
+
+
 @pytest.mark.parametrize("database_deleted", [False, True])
 def test_the_selected_model_loads_as_a_pyfunc_after_a_move_or_a_rebuild(
     finished, moved, database_deleted
@@ -98,14 +137,18 @@ def test_the_selected_model_loads_as_a_pyfunc_after_a_move_or_a_rebuild(
         (moved / "mlflow.db").unlink()
     sync()
     seed = runs()[TINY_MODEL].data.tags["selected_seed"]
-    chosen = runs()[f"{TINY_MODEL} seed {seed}"]
+    chosen = runs()[f"seed {seed} {TINY_MODEL}"]
     assert chosen.info.artifact_uri.startswith(moved.as_uri())
     mlflow.set_tracking_uri(local_uri())
     sheet = pd.read_csv(finished.folder / "south.csv")
     sheet["image"] = [str(finished.folder / image) for image in sheet["image"]]
-    scores = mlflow.pyfunc.load_model(f"runs:/{chosen.info.run_id}/model").predict(
-        sheet[["patient_id", "image"]]
+    listed = mlflow_models()["v1-timm_test_resnet"]
+    assert listed.artifact_location.startswith(moved.as_uri())
+    scores, same = (
+        mlflow.pyfunc.load_model(uri).predict(sheet[["patient_id", "image"]])
+        for uri in (f"runs:/{chosen.info.run_id}/model", listed.model_uri)
     )
+    pd.testing.assert_frame_equal(scores, same)
     expected = pd.read_parquet(finished.study / "predictions.parquet").query(
         f"model == @TINY_MODEL and seed == {seed}"
     )
@@ -160,6 +203,11 @@ def test_the_ui_shows_artifacts_and_follows_a_running_job(config, monkeypatch):
             query = f"path=report.html&run_uuid={parent}&token={token}"
             with urllib.request.urlopen(f"{address}/get-artifact?{query}") as page:
                 assert page.read() == (STUDY / "report.html").read_bytes()
+            opening = urllib.request.Request(
+                f"{address}/?token={token}", headers={"Sec-Fetch-Mode": "navigate"}
+            )
+            with urllib.request.urlopen(opening) as page:
+                assert re.search(rb"machine_learning.*auc_on_south", page.read(), re.DOTALL)
             note_attempt()
             deadline = time.time() + 60
             while PENDING not in runs(address):
@@ -191,6 +239,9 @@ def test_a_server_that_was_down_catches_up_and_colleagues_share_it(config, tmp_p
             assert len(client.search_runs([mine[RUN].info.experiment_id])) == 6
             run(BIN / "lesionflow", "versions", "study", "--delete", 1, stdin=subprocess.DEVNULL)
         sync(address)
+        (model,) = mlflow_models(address).values()
+        assert model.source_run_id == mine[RUN].info.run_id
+        assert client.list_logged_model_artifacts(model.model_id, "data")
         everyone = client.search_runs([mine[RUN].info.experiment_id])
         assert [r.data.tags["superseded"] for r in everyone] == ["false"] * 4
         for was in mine.values():
@@ -202,7 +253,8 @@ def test_a_server_that_was_down_catches_up_and_colleagues_share_it(config, tmp_p
 def test_a_deleted_database_is_rebuilt_and_a_failure_shows(config, tmp_path):
     os.remove("results/mlflow.db")
     assert planned(tmp_path, config) == {"track": 1}
-    snakemake(tmp_path, changed(config, training={"learning_rate": 1e30}), succeeds=False)
+    output = snakemake(tmp_path, changed(config, training={"learning_rate": 1e30}), succeeds=False)
     assert runs()[PENDING].info.status == "FAILED"
     log = Path(f"results/logs/studies/study/runs/{TINY_MODEL}/seed1/train.log").read_text()
     assert "Lower `training.learning_rate`" in log.splitlines()[-1]
+    assert output.splitlines()[-1] == log.splitlines()[-1]

@@ -24,6 +24,7 @@ from support import (
     changed,
     contents,
     hospital,
+    mlflow_models,
     mlflow_runs,
     planned,
     run,
@@ -61,8 +62,10 @@ def test_more_external_patients_make_a_new_version_beside_the_submitted_one(
     assert artifact(runs[TINY_MODEL], "report.html").read_bytes() != report
     for name in (EXPORTED, "selection.csv", "figures/training.png"):
         assert (VERSIONS / "1" / name).samefile(VERSIONS / "2" / name)
-    logged = artifact(runs[f"{TINY_MODEL} seed 1"], "model/data/weights.safetensors")
+    logged = artifact(runs[f"seed 1 {TINY_MODEL}"], "model/data/weights.safetensors")
     assert logged.samefile(WEIGHTS)
+    listed = list(Path("results/mlartifacts/study/models").rglob("*.safetensors"))
+    assert [weights.samefile(WEIGHTS) for weights in listed] == [True, True]
 
     second = kept_versions(STUDY)[1]
     assert second["times_scored"] == {"south": 1}
@@ -94,7 +97,7 @@ def test_a_patient_who_withdraws_can_be_purged_as_the_manual_says(config, tmp_pa
     assert kept_versions(STUDY)[0]["times_scored"] == {"south": 2}
     assert not {"train", "predict"} & set(started(snakemake(tmp_path, config)))
     assert [version["number"] for version in kept_versions(STUDY)] == [2]
-    assert set(mlflow_runs()) == {TINY_MODEL, f"{TINY_MODEL} seed 1"}
+    assert set(mlflow_runs()) == {TINY_MODEL, f"seed 1 {TINY_MODEL}"}
 
 
 def test_deleting_a_version_spares_the_runs_that_another_uses(config, tmp_path, capsys):
@@ -103,9 +106,14 @@ def test_deleting_a_version_spares_the_runs_that_another_uses(config, tmp_path, 
     first = mlflow_runs()[f"{TINY_MODEL} (version 1, superseded)"]
     listing(capsys, "study", "--delete", "1")
     assert not (VERSIONS / "1").exists() and not contents(artifact(first, ""))
-    assert set(mlflow_runs()) == {TINY_MODEL, f"{TINY_MODEL} seed 1"}
+    assert set(mlflow_runs()) == {TINY_MODEL, f"seed 1 {TINY_MODEL}"}
     assert not {"train", "predict"} & set(planned(tmp_path, config, "--forcerun", "gather"))
+    assert list(mlflow_models()) == ["v2-timm_test_resnet"]
 
+    # A model that was deleted in the UI still has its files.
+    mlflow.MlflowClient(local_uri()).delete_logged_model(
+        mlflow_models()["v2-timm_test_resnet"].model_id
+    )
     listing(capsys, "study", "--delete", "2")
     assert not list(Path("results").rglob("*.safetensors")) and not mlflow_runs()
     assert planned(tmp_path, config)["train"] == 1
@@ -137,7 +145,7 @@ def test_a_folder_from_the_first_release_becomes_version_1(tmp_path, capsys):
     with tarfile.open(ROOT / "tests/data/results-format1.tar.xz") as archive:
         archive.extractall(filter="data")
     config, before = yaml.safe_load(Path("config.yaml").read_text()), contents(STUDY)
-    sync()  # as `lesionflow ui` does
+    sync()
     old = mlflow_runs()
     assert [r.data.tags["superseded"] for r in old.values()] == ["false"] * 3
 
@@ -156,9 +164,16 @@ def test_a_folder_from_the_first_release_becomes_version_1(tmp_path, capsys):
 
     now = mlflow_runs()
     assert len(now) == 3 + 2
-    for name, was in old.items():
-        same = now[f"{name} (version 1, superseded)"]
-        assert (same.info.run_id, same.data.metrics) == (was.info.run_id, was.data.metrics)
+    names = {run.info.run_id: name for name, run in now.items()}
+    for was in old.values():
+        name = names[was.info.run_id]
+        assert name.endswith(f"{TINY_MODEL} (version 1, superseded)")
+        assert was.data.metrics.items() < now[name].data.metrics.items()
+        assert now[name].data.tags["mlflow.note.content"].startswith("AUC ")
+    assert {name: model.tags["superseded"] for name, model in mlflow_models().items()} == {
+        "v1-timm_test_resnet": "true",
+        "v2-timm_test_resnet": "false",
+    }
     parent = now[f"{TINY_MODEL} (version 1, superseded)"]
     assert contents(artifact(parent, ""))["report.html"] == before["report.html"]
     seed = int(parent.data.tags["selected_seed"])

@@ -19,7 +19,7 @@ from lesionflow.errors import UserError, is_out_of_memory
 COMMANDS = {
     "init": "lesionflow.pipeline.scaffold:init",
     "predict": "lesionflow.inference.predict:predict",
-    "ui": "lesionflow.tracking.ui:open_ui",
+    "ui": "lesionflow.pipeline.browse:browse",
     "versions": "lesionflow.pipeline.history:versions",
     "job": "lesionflow.pipeline.runner:run_job",
     "check-backbones": "lesionflow.models.hub:check_backbones",

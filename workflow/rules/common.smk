@@ -3,19 +3,26 @@
 import atexit
 from functools import cache
 
+from snakemake.logging import logger
 from snakemake.settings.types import DeploymentMethod, RerunTrigger
 
 from lesionflow.pipeline import resources as sizing
 from lesionflow.pipeline.call import Call
 from lesionflow.pipeline.environment import conda_environment
 from lesionflow.pipeline.jobs import STAGES
+from lesionflow.pipeline.outcome import closing_lines
 from lesionflow.pipeline.runner import receipt_path
 from lesionflow.pipeline.slurm import watch_jobs
+from lesionflow.pipeline.terminal import Terminal
 from lesionflow.training.cards import count_cards
 
 ENVIRONMENT = conda_environment(Path(workflow.snakefile).parents[2] / "envs")
 USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-RUN_JOB = "lesionflow job {params.job:q} --threads {threads} 2>&1 | tee {log:q}"
+OUTPUT = workflow.output_settings
+IS_WATCHED = workflow.is_main_process and not OUTPUT.dryrun
+IS_BRIEF = IS_WATCHED and not (OUTPUT.verbose or OUTPUT.printshellcmds or OUTPUT.debug_dag)
+TO_LOG = "> {log:q} 2>&1" if IS_BRIEF else "2>&1 | tee {log:q}"
+RUN_JOB = "lesionflow job {params.job:q} --threads {threads} " + TO_LOG
 
 shell.prefix(opening.shell_prefix(USES_CONDA).replace("{", "{{").replace("}", "}}"))
 
@@ -89,7 +96,16 @@ def request(size):
     }
 
 
+def outcome():
+    jobs = {(job.rule.name, job.wildcards.get("study")) for job in workflow.dag.jobs}
+    return closing_lines(plan.config.studies, jobs)
+
+
 call = Call(plan, wait_for, is_forced)
+terminal = Terminal(outcome, IS_BRIEF, is_quiet=bool(OUTPUT.quiet))
+if IS_WATCHED:
+    terminal.attach(logger)
+    atexit.register(terminal.conclude)
 
 # This is all that a cluster job is told of the config.
 workflow.config_settings.configfiles = []

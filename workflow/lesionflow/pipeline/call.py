@@ -146,11 +146,11 @@ class Call:
             print(f"Warning: {message}", file=sys.stderr)
             marker.unlink()
 
-    def show_doctors_report(self, ran_here: bool) -> None:
+    def show_doctors_report(self, was_shown: bool) -> None:
         job = doctor(self.plan)
         if job.name in self.jobs:
             text = Path(job["report"].path).read_text()
-            print(f"See {job['report'].path}" if ran_here else text, file=sys.stderr)
+            print(f"See {job['report'].path}" if was_shown else text, file=sys.stderr)
 
     def finish_after_failure(self) -> None:
         """No rule runs after a failure, and yet MLflow should show it."""
@@ -161,8 +161,7 @@ class Call:
             with suppress(UserError):  # the job's own message matters more
                 track_failure(self.plan.config.mlflow.tracking_uri, list(self.plan.config.studies))
         print(
-            "A job failed; the end of its log under results/logs says what to do. "
-            "The same command then continues from there.",
+            "Once the cause is mended, the same command continues from here.",
             file=sys.stderr,
         )
 

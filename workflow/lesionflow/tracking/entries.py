@@ -8,12 +8,21 @@ from pathlib import Path
 
 from lesionflow.archive import kept_versions, progress_files, version_folder
 from lesionflow.files import Json, digest, flatten, read_json
-from lesionflow.folders import walk
 from lesionflow.schema.results import Results
 from lesionflow.schema.runs import Epoch, Progress, Run, RunStart
 from lesionflow.schema.versions import Version
+from lesionflow.tracking.artifacts import folder_files
+from lesionflow.tracking.notes import describe
 
-STUDY_ARTIFACTS = ("report.html", "tables.xlsx", "metrics.csv", "selection.csv", "equipment.csv")
+STUDY_ARTIFACTS = (
+    "report.html",
+    "manuscript.docx",
+    "tables.xlsx",
+    "metrics.csv",
+    "selection.csv",
+    "equipment.csv",
+)
+COMPARED = ("auc", "auc_low", "auc_high", "sensitivity", "specificity", "accuracy", "f1")
 CURVE = "curve/"
 
 
@@ -33,13 +42,28 @@ class Entry:
     history: list[Epoch] = field(default_factory=list)
     documents: Json = field(default_factory=dict)
     files: dict[str, Path] = field(default_factory=dict)
-    has_model: bool = False
-    cohort: str = ""
+    exported: Path | None = None
+    cohort: str = ""  # the most independent one
+    note: str = ""
     children: list["Entry"] = field(default_factory=list)
+
+    @property
+    def compared(self) -> dict[str, float]:
+        """The main metrics again, under names that a narrow column still tells apart."""
+        return {
+            f"{metric}_on_{self.cohort}": self.metrics[name]
+            for metric in COMPARED
+            if (name := f"{self.cohort}_{metric}") in self.metrics
+        }
+
+    @property
+    def timestamp(self) -> int:
+        """Of its metrics. MLflow keeps one point of those that are logged with the same time."""
+        return int(1000 * (self.finished or self.started))
 
     def state(self) -> str:
         """Changes when anything that would be logged does. A version's files never change."""
-        return digest(self.name, self.status, self.tags, self.version, self.history)
+        return digest(self.name, self.status, self.tags, self.version, self.history, self.note)
 
 
 def version_id(version: Version) -> str:
@@ -53,23 +77,18 @@ def _as_text(settings: Json) -> dict[str, str]:
     }
 
 
-def _metric_name(text: str) -> str:
+def safe_name(text: str) -> str:
     return re.sub(r"[^\w-]", "_", text)
 
 
 def _final_metrics(rows: Sequence[Json]) -> dict[str, float]:
     suffixes = {"value": "", "ci_low": "_low", "ci_high": "_high"}
     return {
-        _metric_name(f"{row['cohort']}_{row['metric']}{suffix}"): row[column]
+        safe_name(f"{row['cohort']}_{row['metric']}{suffix}"): row[column]
         for row in rows
         for column, suffix in suffixes.items()
         if not math.isnan(row[column])
     }
-
-
-def _folder_files(folder: Path, place: str) -> dict[str, Path]:
-    names = walk(str(folder)) if folder.is_dir() else []
-    return {f"{place}/{name}": folder / name for name in names}
 
 
 def _add_run(parents: dict[str, Entry], run: RunStart, status: str, end: float | None) -> Entry:
@@ -83,7 +102,7 @@ def _add_run(parents: dict[str, Entry], run: RunStart, status: str, end: float |
     }
     child = Entry(
         key=run["key"],
-        name=f"{settings['model']} seed {settings['seed']}",
+        name=f"seed {settings['seed']} {settings['model']}",
         status=status,
         started=run["started"],
         finished=end,
@@ -105,8 +124,8 @@ def _add_run(parents: dict[str, Entry], run: RunStart, status: str, end: float |
 
 def _add_selection(parent: Entry, child: Entry, run: Run, results: Results, folder: Path) -> None:
     model = run["settings"]["model"]
-    child.files = _folder_files(folder / "models" / model, "model/data")
-    child.has_model = bool(child.files)
+    child.exported = exported if (exported := folder / "models" / model).is_dir() else None
+    parent.history, parent.note, parent.cohort = child.history, child.note, child.cohort
     parent.metrics = _final_metrics(
         [
             dict(row)
@@ -116,9 +135,8 @@ def _add_selection(parent: Entry, child: Entry, run: Run, results: Results, fold
     )
     parent.tags["selected_seed"] = str(run["settings"]["seed"])
     parent.tags["headline"] = str(model == results["headline"]).lower()
-    parent.cohort = _metric_name(results["cohorts"][0])
     parent.files = {name: folder / name for name in STUDY_ARTIFACTS if (folder / name).exists()}
-    parent.files |= _folder_files(folder / "figures", "figures")
+    parent.files |= folder_files(folder / "figures", "figures")
 
 
 def _version_entries(folder: Path, version: Version, is_current: bool) -> list[Entry]:
@@ -134,6 +152,8 @@ def _version_entries(folder: Path, version: Version, is_current: bool) -> list[E
             dict(r) for r in results["tables"]["seed_metrics"] if (r["model"], r["seed"]) == which
         ]
         child.metrics = _final_metrics(rows) | {"kept_epoch": run["epoch"]}
+        child.cohort = safe_name(results["cohorts"][0])
+        child.note = describe(results, version, *which)
         if evaluated[which]["selected"]:
             child.tags["selected"] = str(is_current).lower()
             _add_selection(parents[run["family"]], child, run, results, folder)

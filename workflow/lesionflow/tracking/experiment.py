@@ -2,24 +2,21 @@
 
 import json
 import math
-import tempfile
 import time
-from pathlib import Path, PurePosixPath
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.utils.file_utils import local_file_uri_to_path
 
-from lesionflow import __version__
-from lesionflow.files import link, write_json
+from lesionflow.files import Json
+from lesionflow.tracking.artifacts import Artifacts
 from lesionflow.tracking.entries import CURVE, Entry
+from lesionflow.tracking.models import Models
+from lesionflow.tracking.notes import note_tags
 from lesionflow.tracking.store import artifact_location
+from lesionflow.tracking.view import VIEW, table_view
 
 KEY, STATE = "lesionflow.key", "lesionflow.state"
 FOLDER, VERSION = "lesionflow.folder", "lesionflow.version"
-VIEW = "lesionflow"
-COMPARED = ("auc", "auc_low", "auc_high", "accuracy", "sensitivity", "specificity", "f1")
 CURVE_CHECKED = f"{CURVE}train_loss"
 
 
@@ -32,6 +29,10 @@ class Experiment:
         kind = {"mlflow.experimentKind": "custom_model_development"}
         location = artifact_location(name) if is_local else None
         self.id = found.experiment_id if found else client.create_experiment(name, location, kind)
+        experiment = client.get_experiment(self.id)
+        self.tags = experiment.tags
+        self.artifacts = Artifacts(client.tracking_uri, is_local)
+        self.models = Models(client, self.artifacts, experiment.artifact_location)
         runs = client.search_runs([self.id], run_view_type=ViewType.ALL, max_results=50_000)
         # A run from 0.1.0 names no folder. On a server it is ours only if an entry has its key.
         self.unclaimed = {
@@ -43,33 +44,34 @@ class Experiment:
     def _is_ours(self, run: Run) -> bool:
         return self.is_local or run.data.tags.get(FOLDER) == self.folder_id
 
-    def show(self, entries: list[Entry], deleted_versions: set[str]) -> None:
+    def show(self, entries: list[Entry], deleted_versions: set[str]) -> Json:
+        """Returns the view in which the runs are best compared."""
+        parent_ids = []
         for parent in entries:
-            parent_id = self._update(parent, {})
+            parent_ids.append(self._update(parent, {}))
             for child in parent.children:
-                self._update(child, {"mlflow.parentRunId": parent_id})
+                self._update(child, {"mlflow.parentRunId": parent_ids[-1]})
         for run in filter(self._is_ours, self.unclaimed.values()):
             if run.data.tags.get(VERSION) in deleted_versions:
                 self._delete(run)
             elif run.data.tags.get(STATE) != "superseded" and run.info.lifecycle_stage == "active":
                 self._supersede(run)
+        view = table_view(entries, parent_ids)
+        self._present(entries, view)
+        return view
 
-    def save_view(self, entries: list[Entry]) -> None:
-        """The runs table shows no metric by default, so save a view that compares the models."""
-        scored = next((entry for entry in reversed(entries) if entry.cohort), None)
-        names = [f"{scored.cohort}_{metric}" for metric in COMPARED] if scored else []
-        columns = [f"metrics.`{name}`" for name in names if scored and name in scored.metrics]
-        view = {
-            "selectedColumns": [*columns, "tags.`selected`", "tags.`version`"],
-            "searchFilter": "",
-            "orderByKey": "attributes.start_time",
-            "orderByAsc": False,
-            "startTime": "ALL",
-            "lifecycleFilter": "Active",
-        }
-        self.client.set_experiment_tag(self.id, f"mlflow.sharedViewState.{VIEW}", json.dumps(view))
+    def _present(self, entries: list[Entry], view: Json) -> None:
+        """On a shared server, the description is that of the folder that first wrote one."""
+        headlines = [entry.note for entry in entries if entry.tags.get("headline") == "true"]
+        author = "" if self.is_local else self.folder_id
+        tags = note_tags(self.tags, headlines[-1] if headlines else "", author)
+        tags[f"mlflow.sharedViewState.{VIEW}"] = json.dumps(view | {"runsExpanded": {}})
+        for key, value in tags.items():
+            if self.tags.get(key) != value:
+                self.client.set_experiment_tag(self.id, key, value)
 
     def _supersede(self, run: Run) -> None:
+        self.models.supersede(run)
         tags = {"superseded": "true", "selected": "false", STATE: "superseded"}
         self.client.log_batch(run.info.run_id, tags=[RunTag(*tag) for tag in tags.items()])
         status = "KILLED" if run.info.status == "RUNNING" else None
@@ -77,9 +79,8 @@ class Experiment:
         self.client.update_run(run.info.run_id, status, name)
 
     def _delete(self, run: Run) -> None:
-        store = get_artifact_repository(run.info.artifact_uri, self.client.tracking_uri)
-        for artifact in store.list_artifacts():
-            store.delete_artifacts(artifact.path)
+        self.artifacts.clear(run.info.artifact_uri)
+        self.models.delete(run)
         if run.info.lifecycle_stage == "active":
             self.client.delete_run(run.info.run_id)
 
@@ -112,8 +113,8 @@ class Experiment:
             return run_id
         now = int(time.time() * 1000)
         metrics = [
-            Metric(name, value, now, 0)
-            for name, value in entry.metrics.items()
+            Metric(name, value, entry.timestamp, 0)
+            for name, value in (entry.metrics | entry.compared).items()
             if run.data.metrics.get(name) != value
         ]
         metrics += [
@@ -123,6 +124,7 @@ class Experiment:
             if name != "epoch"
         ]
         params = [Param(*item) for item in entry.params.items() if item[0] not in run.data.params]
+        marks |= note_tags(run.data.tags, entry.note)
         tags = [RunTag(*tag) for tag in (entry.tags | marks).items()]
         self.client.log_batch(run_id, metrics, params, tags)
         self._upload(run, entry)
@@ -135,27 +137,9 @@ class Experiment:
         return run_id
 
     def _upload(self, run: Run, entry: Entry) -> None:
-        with tempfile.TemporaryDirectory() as temporary:
-            folder = Path(temporary)
-            for name, document in entry.documents.items():
-                write_json(folder / name, document)
-            if entry.has_model:
-                _describe_pyfunc(folder / "model", run.info.run_id)
-            made = {str(p.relative_to(folder)): p for p in folder.rglob("*") if p.is_file()}
-            for name, path in (entry.files | made).items():
-                if self.is_local:  # a link takes no disk, and never writes into a backup's file
-                    link(path, Path(local_file_uri_to_path(run.info.artifact_uri), name))
-                else:
-                    place = str(PurePosixPath(name).parent).removeprefix(".")
-                    self.client.log_artifact(run.info.run_id, str(path), place or None)
-
-
-def _describe_pyfunc(folder: Path, run_id: str) -> None:
-    """Describe the exported folder as a pyfunc, which then loads without any pickle."""
-    from mlflow.models import Model
-    from mlflow.pyfunc import add_to_model
-
-    folder.mkdir()
-    model = add_to_model(Model(run_id=run_id), "lesionflow.inference.pyfunc", data="data")
-    model.save(folder / "MLmodel")
-    (folder / "requirements.txt").write_text(f"lesionflow>={__version__}\n")
+        uri = run.info.artifact_uri
+        self.artifacts.put(uri, entry.files)
+        self.artifacts.put_documents(uri, entry.documents)
+        if entry.exported:
+            self.artifacts.put_model(f"{uri}/model", entry.exported, run_id=run.info.run_id)
+            self.models.show(run, entry, entry.exported)

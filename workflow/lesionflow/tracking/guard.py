@@ -1,6 +1,7 @@
 """Stands before MLflow's server, and lets in only those who know a secret."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from secrets import compare_digest
 from urllib.parse import urlencode
@@ -25,6 +26,7 @@ CLEAR_ADDRESS_BAR = "<script>location.replace('/' + location.hash)</script>"
 class Guard:
     app: ASGIApp
     secret: str = field(repr=False)
+    welcome: Callable[[], str] = str  # what a browser is given as it comes in
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = HTTPConnection(scope)
@@ -40,7 +42,7 @@ class Guard:
         elif scope["path"].startswith(ASSISTANT):
             answer = PlainTextResponse(NO_ASSISTANT, 403)
         elif in_address and scope["path"] == "/" and _opens_a_page(request):
-            answer = HTMLResponse(CLEAR_ADDRESS_BAR)
+            answer = HTMLResponse(self.welcome() + CLEAR_ADDRESS_BAR)
         else:
             answer = self.app
         await answer(_without_token(request), receive, send)

@@ -12,6 +12,11 @@ from lesionflow.folders import RESULTS
 DATABASE = RESULTS / "mlflow.db"
 ARTIFACTS = "mlartifacts"
 IDENTITY = RESULTS / "folder.json"
+LOCATIONS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+}
 
 
 def folder_id() -> str:
@@ -50,15 +55,12 @@ def follow_move() -> None:
             ).fetchall():
                 _, is_ours, study = old.rpartition(f"/{ARTIFACTS}/")
                 if is_ours and (new := f"{here}/{study}") != old:
-                    database.execute(
-                        "UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?",
-                        (new, number),
-                    )
-                    database.execute(
-                        "UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?) "
-                        "WHERE experiment_id = ?",
-                        (old, new, number),
-                    )
+                    for table, column in LOCATIONS.items():
+                        database.execute(
+                            f"UPDATE {table} SET {column} = replace({column}, ?, ?) "
+                            "WHERE experiment_id = ?",
+                            (old, new, number),
+                        )
     except sqlite3.DatabaseError as error:
         raise UserError(
             f"{DATABASE} cannot be read ({error}). "

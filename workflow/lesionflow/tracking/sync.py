@@ -2,21 +2,27 @@
 
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 
 from lesionflow.archive import STUDIES, deleted_versions, kept_versions, progress_files, with_folds
-from lesionflow.files import read_json, write_json, write_text
+from lesionflow.files import Json, read_json, write_json, write_text
 from lesionflow.folders import RESULTS
 from lesionflow.tracking.entries import study_entries, version_id
-from lesionflow.tracking.experiment import VIEW, Experiment
+from lesionflow.tracking.experiment import Experiment
 from lesionflow.tracking.store import folder_id, follow_move, local_uri
 
 
-def sync(uri: str | None = None) -> dict[str, str]:
-    """Returns the page on which each study's models are compared."""
-    pages = {}
+class Table(NamedTuple):
+    experiment_id: str
+    view: Json
+
+
+def sync(uri: str | None = None) -> dict[str, Table]:
+    """Returns the table in which each study's models are compared."""
+    tables = {}
     with FileLock(RESULTS / ".mlflow.lock"):
         if uri is None:
             follow_move()
@@ -26,10 +32,8 @@ def sync(uri: str | None = None) -> dict[str, str]:
             entries, deleted = study_entries(study), set(map(version_id, deleted_versions(study)))
             if entries or deleted:
                 experiment = Experiment(client, study.name, folder_id(), is_local=uri is None)
-                experiment.show(entries, deleted)
-                experiment.save_view(entries)
-                pages[study.name] = f"#/experiments/{experiment.id}/runs?viewStateShareKey={VIEW}"
-    return pages
+                tables[study.name] = Table(experiment.id, experiment.show(entries, deleted))
+    return tables
 
 
 def send(uri: str | None) -> str:

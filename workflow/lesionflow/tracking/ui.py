@@ -7,7 +7,7 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
-from typing import Annotated, cast
+from typing import cast
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -16,28 +16,29 @@ from lesionflow.errors import UserError
 from lesionflow.folders import RESULTS
 from lesionflow.tracking.guard import Guard
 from lesionflow.tracking.store import local_uri
-from lesionflow.tracking.sync import sync
+from lesionflow.tracking.sync import Table, sync
+from lesionflow.tracking.view import browser_setup, table_page
 
 LOOPBACK = "127.0.0.1"
 REFRESH_SECONDS = 10
 OUTPUT = Path("/dev/stdout")
 
 
-def open_ui(port: Annotated[int, "the port on this machine (default: 5000)"] = 5000) -> None:
-    """Browse the studies of the current folder in MLflow."""
+def open_ui(port: int) -> None:
     if not RESULTS.is_dir():
         raise UserError(
             "There is no results/ here. Run this in the folder where you run snakemake."
         )
     listener = _listen(port)
-    pages = sync()
+    tables = sync()
     secret = secrets.token_hex(24)
-    server = _serve(Guard(_mlflow_app(), secret), listener)
-    _announce(f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={secret}", pages)
+    guard = Guard(_mlflow_app(), secret, lambda: browser_setup(dict(tables.values())))
+    server = _serve(guard, listener)
+    _announce(f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={secret}", tables)
     while server.is_alive():
         server.join(REFRESH_SECONDS)
         with suppress(FileNotFoundError):  # a rule may be replacing what was being read
-            sync()
+            tables = sync()
     raise UserError("The MLflow server stopped; its reason is above.")
 
 
@@ -73,10 +74,10 @@ def _serve(app: ASGIApp, listener: socket.socket) -> Thread:
     return thread
 
 
-def _announce(address: str, pages: dict[str, str]) -> None:
+def _announce(address: str, tables: dict[str, Table]) -> None:
     if OUTPUT.is_file():  # as after `> ui.log`, or in a SLURM job
         OUTPUT.chmod(0o600)
     print(f"Open {address}")
-    for study, page in pages.items():
-        print(f"  {study}: {address}{page}")
+    for study, table in tables.items():
+        print(f"  {study}: {address}{table_page(table.experiment_id)}")
     print("Keep these addresses to yourself: the token is a password. Ctrl-C stops it.", flush=True)
