@@ -17,6 +17,7 @@ import pytest
 
 from lesionflow.archive import UNFINISHED, progress_files
 from lesionflow.files import read_json, write_json
+from lesionflow.tracking.entries import study_entries
 from lesionflow.tracking.notes import NOTE, note_tags
 from lesionflow.tracking.store import folder_id, local_uri
 from lesionflow.tracking.sync import sync, track_failure
@@ -119,6 +120,17 @@ def test_the_result_is_stated_and_its_model_is_listed(moved):
         before = list(database.iterdump())
         sync()
         assert list(database.iterdump()) == before
+
+
+def test_a_pooled_result_is_not_credited_to_one_seed(moved):
+    path = STUDY / "versions/1/evaluation.json"
+    results = read_json(path)
+    rows = results["tables"]["metrics"]
+    rows += [r | {"cohort": "cross-validation", "value": 0.25} for r in rows if r["n"] == 23]
+    write_json(path, results | {"cohorts": ["cross-validation", *results["cohorts"]]})
+    parent = study_entries(STUDY)[0]
+    assert re.match(r"AUC 0.250 .* on cross-validation .* each fold's selected seed", parent.note)
+    assert all(" on south " in child.note for child in parent.children)
 
 
 def test_a_description_is_replaced_only_by_its_author():

@@ -10,7 +10,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from threading import Lock, Thread
+from threading import RLock, Thread
 from typing import Any, NamedTuple
 
 from lesionflow.pipeline.joblog import JobLog
@@ -48,7 +48,7 @@ class Terminal(logging.Handler):
         self.study = ""
         self.has_begun = False
         self.last_count = time.monotonic()
-        self.turn = Lock()
+        self.turn = RLock()
 
     def attach(self, logger: logging.Logger) -> None:
         if self.is_brief:
@@ -132,6 +132,8 @@ class Terminal(logging.Handler):
 
     def conclude(self) -> None:
         """Call this at exit, when Snakemake has said all."""
+        with self.turn:
+            self.running.clear()
         logs = defaultdict(list)
         for job, message in self.failed.values():
             logs[message].append(f"Rule {job.rule} failed; its log is {job.log.path}")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lesionflow.archive import kept_versions, progress_files, version_folder
 from lesionflow.files import Json, digest, flatten, read_json
-from lesionflow.schema.results import Results
+from lesionflow.schema.results import MetricRow, Results, SeedRow
 from lesionflow.schema.runs import Epoch, Progress, Run, RunStart
 from lesionflow.schema.versions import Version
 from lesionflow.tracking.artifacts import folder_files
@@ -122,17 +122,20 @@ def _add_run(parents: dict[str, Entry], run: RunStart, status: str, end: float |
     return child
 
 
+def _add_result(
+    entry: Entry, rows: Sequence[MetricRow | SeedRow], seed: int, results: Results, version: Version
+) -> None:
+    aucs = [row for row in rows if row["metric"] == "auc"]
+    leading = min(aucs, key=lambda row: results["cohorts"].index(row["cohort"]))
+    entry.metrics |= _final_metrics(list(map(dict, rows)))
+    entry.cohort = safe_name(leading["cohort"])
+    entry.note = describe(results, version, leading, seed)
+
+
 def _add_selection(parent: Entry, child: Entry, run: Run, results: Results, folder: Path) -> None:
     model = run["settings"]["model"]
     child.exported = exported if (exported := folder / "models" / model).is_dir() else None
-    parent.history, parent.note, parent.cohort = child.history, child.note, child.cohort
-    parent.metrics = _final_metrics(
-        [
-            dict(row)
-            for row in results["tables"]["metrics"]
-            if (row["model"], row["subgroup"], row["operating_point"]) == (model, "all", "default")
-        ]
-    )
+    parent.history = child.history
     parent.tags["selected_seed"] = str(run["settings"]["seed"])
     parent.tags["headline"] = str(model == results["headline"]).lower()
     parent.files = {name: folder / name for name in STUDY_ARTIFACTS if (folder / name).exists()}
@@ -144,18 +147,22 @@ def _version_entries(folder: Path, version: Version, is_current: bool) -> list[E
     evaluated = {(facts["model"], facts["seed"]): facts for facts in results["runs"]}
     parents: dict[str, Entry] = {}
     for run in map(read_json, sorted(folder.glob("runs/*/seed*/run.json"))):
-        which = (run["settings"]["model"], run["settings"]["seed"])
+        model, seed = which = (run["settings"]["model"], run["settings"]["seed"])
         if which not in evaluated or evaluated[which]["weights"] != run["weights"]:
             continue  # a folder from 0.1.0 may hold runs that its result did not use
         child = _add_run(parents, run, "FINISHED", run["finished"])
-        rows = [
-            dict(r) for r in results["tables"]["seed_metrics"] if (r["model"], r["seed"]) == which
-        ]
-        child.metrics = _final_metrics(rows) | {"kept_epoch": run["epoch"]}
-        child.cohort = safe_name(results["cohorts"][0])
-        child.note = describe(results, version, *which)
+        child.metrics["kept_epoch"] = run["epoch"]
+        rows = [r for r in results["tables"]["seed_metrics"] if (r["model"], r["seed"]) == which]
+        _add_result(child, rows, seed, results, version)
         if evaluated[which]["selected"]:
             child.tags["selected"] = str(is_current).lower()
+            overall = [
+                row
+                for row in results["tables"]["metrics"]
+                if (row["model"], row["subgroup"], row["operating_point"])
+                == (model, "all", "default")
+            ]
+            _add_result(parents[run["family"]], overall, seed, results, version)
             _add_selection(parents[run["family"]], child, run, results, folder)
     for parent in parents.values():
         for entry in [parent, *parent.children]:

@@ -11,6 +11,7 @@ from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Metric, Run
 
 from lesionflow.tracking.artifacts import Artifacts
 from lesionflow.tracking.entries import Entry, safe_name
+from lesionflow.tracking.notes import note_tags
 
 MODEL = "lesionflow.model"
 SHOWN_TAGS = ("version", "superseded", "data")
@@ -39,7 +40,8 @@ class Models:
         with _unless_missing():
             model_id = run.data.tags.get(MODEL) or self._create(run, entry)
             model = self.client.get_logged_model(model_id)
-            self.client.set_logged_model_tags(model_id, {k: entry.tags[k] for k in SHOWN_TAGS})
+            tags = {key: entry.tags[key] for key in SHOWN_TAGS} | note_tags(model.tags, entry.note)
+            self.client.set_logged_model_tags(model_id, tags)
             if model.status == LoggedModelStatus.READY:
                 return
             uri = model.artifact_location
