@@ -38,14 +38,15 @@ class Artifacts:
                 write_json(Path(temporary, name), document)
             self.put(uri, folder_files(Path(temporary)))
 
-    def put_model(self, uri: str, exported: Path, **ids: str) -> None:
+    def put_model(self, uri: str, exported: Path, run_id: str, model_id: str | None = None) -> None:
         """Describe an exported folder as a pyfunc, which then loads without any pickle."""
         from mlflow.models import Model
         from mlflow.pyfunc import add_to_model
 
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
-            model = add_to_model(Model(**ids), "lesionflow.inference.pyfunc", data="data")
+            model = Model(run_id=run_id, model_id=model_id)
+            add_to_model(model, "lesionflow.inference.pyfunc", data="data")
             model.save(folder / "MLmodel")
             (folder / "requirements.txt").write_text(f"lesionflow>={__version__}\n")
             self.put(uri, folder_files(exported, "data") | folder_files(folder))

@@ -141,5 +141,5 @@ class Experiment:
         self.artifacts.put(uri, entry.files)
         self.artifacts.put_documents(uri, entry.documents)
         if entry.exported:
-            self.artifacts.put_model(f"{uri}/model", entry.exported, run_id=run.info.run_id)
+            self.artifacts.put_model(f"{uri}/model", entry.exported, run.info.run_id)
             self.models.show(run, entry, entry.exported)

@@ -45,7 +45,7 @@ class Models:
             if model.status == LoggedModelStatus.READY:
                 return
             uri = model.artifact_location
-            self.artifacts.put_model(uri, exported, run_id=run_id, model_id=model_id)
+            self.artifacts.put_model(uri, exported, run_id, model_id)
             metrics = [
                 Metric(name, value, entry.timestamp, 0, model_id=model_id)
                 for name, value in entry.compared.items()
