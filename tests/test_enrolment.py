@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesionflow.archive import with_folds
+from lesionflow.archive import with_siblings
 from lesionflow.pipeline.graph.cohorts import admit, cohorts, part_job, split
 from lesionflow.pipeline.graph.results import evaluate, report
 from lesionflow.pipeline.graph.runs import train
@@ -82,7 +82,7 @@ def test_subsets_are_sealed_and_kept_and_are_no_folds():
     for name in [*plan.studies, "study2"]:
         STUDY.with_name(name).mkdir(parents=True)
         (STUDY.with_name(name) / "selection.csv").write_text(name)
-    keep(STUDY, with_folds(STUDY)[1:], {"number": 1}, "")
+    keep(STUDY, with_siblings(STUDY)[1:], {"number": 1}, "")
     kept = (STUDY / "versions/1").glob("*/*/selection.csv")
     assert sorted((path.parts[-3], path.read_text()) for path in kept) == [
         ("folds", "study.fold1"),

@@ -1,10 +1,13 @@
 """Users copy old files back, and save over current ones."""
 
+from datetime import datetime
 from pathlib import Path
 
 from lesionflow import cli
 from lesionflow.archive import kept_versions
-from support import STUDY, TINY_MODEL, WEIGHTS, contents, planned, unchecked_plan
+from lesionflow.files import read_json, write_json, write_text
+from lesionflow.pipeline.versions import next_version
+from support import STUDY, TINY_MODEL, WEIGHTS, contents, planned, snakemake, unchecked_plan
 
 
 def test_saving_over_the_current_files_harms_nothing_kept_and_is_noticed(config, tmp_path):
@@ -32,3 +35,25 @@ def test_a_version_that_is_in_use_is_not_deleted(config, capsys):
     assert cli.main(["versions", "study", "--delete", "1"]) == 1
     assert "is running" in capsys.readouterr().err
     assert len(kept_versions(STUDY)) == 1
+
+
+def test_a_renamed_study_remembers_how_often_its_cohort_was_scored(config):
+    [first], results = kept_versions(STUDY), read_json(STUDY / "evaluation.json")
+    retrained = first["fingerprints"] | {"weights": "other"}
+    write_json(STUDY / "deleted-versions/2.json", first | {"number": 2, "fingerprints": retrained})
+
+    def times_scored():
+        folder, now = STUDY.with_name("renamed"), datetime.now()
+        return next_version(folder, results, "", first["external"], [], {}, {}, now)["times_scored"]
+
+    assert times_scored() == {"south": 2}
+    results["runs"][0]["weights"] = "those of an unrelated study"
+    assert times_scored() == {"south": 1}
+
+
+def test_a_fold_that_left_the_config_keeps_no_patient_outside_its_store(config, tmp_path):
+    fold = STUDY.with_name("study.fold1")
+    for name in ("cohorts.parquet", "private/cases.parquet", "store/finished/key/scores"):
+        write_text(fold / name, "a patient")
+    snakemake(tmp_path, config, STUDY / "report.html", "--force")
+    assert list(contents(fold)) == ["store/finished/key/scores"]

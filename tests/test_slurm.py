@@ -173,8 +173,9 @@ def test_the_doctor_reports_from_a_cluster_that_forgets_jobs_at_once(cluster, ti
     call.wait_until(lambda: "gpu:pretend-80gb:1" in run(*queue, env=cluster))
     call.wait_until(lambda: call.process.poll() is not None)
     report = Path("results/doctor.txt").read_text()
-    assert call.process.returncode == 0 and report in Path("call.log").read_text()
-    assert torch.cuda.is_available() or "PROBLEM" in report
+    assert report in Path("call.log").read_text()
+    is_healthy = torch.cuda.is_available()
+    assert (call.process.returncode == 0) == ("PROBLEM" not in report) == is_healthy
 
 
 def test_a_preempted_job_fails_and_its_log_says_why(cluster, tiny_study):

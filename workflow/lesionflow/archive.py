@@ -13,7 +13,7 @@ VERSIONS, DELETED = "versions", "deleted-versions"
 SIBLINGS = {".fold": "folds", ".share": "learning-curve"}
 
 
-def with_folds(study: Path) -> list[Path]:
+def with_siblings(study: Path) -> list[Path]:
     """A study and all its siblings: cross-validation's folds, and the learning curve's subsets."""
     return [
         study,

@@ -35,7 +35,7 @@ Studies run through `snakemake`, whose rules call the other subcommands."""
 
 def _conversion(kind: Any) -> dict[str, Any]:
     if type(None) in get_args(kind):
-        return _conversion(get_args(kind)[0]) | {"nargs": "?"}
+        return _conversion(get_args(kind)[0])
     return {"type": kind if kind in (Path, str, int, float) else json.loads}
 
 
@@ -50,6 +50,7 @@ def _parse(name: str, function: Callable[..., None], words: list[str]) -> Callab
         options = _conversion(kind) | {"help": text}
         if parameter.kind is parameter.POSITIONAL_ONLY:
             positional.append(parameter.name)
+            options |= {} if parameter.default is parameter.empty else {"nargs": "?"}
             parser.add_argument(parameter.name, **options)
         else:
             required = parameter.default is parameter.empty

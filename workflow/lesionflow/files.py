@@ -98,3 +98,10 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> Json:
 def copy(source: Path, target: Path) -> None:
     with atomic(target) as partial:
         shutil.copyfile(source, partial)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

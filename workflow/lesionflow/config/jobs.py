@@ -156,7 +156,9 @@ class Description(Settings):
     @classmethod
     def of(cls, config: Config, name: str, study: Study) -> Self:
         own = {"duplicates": study.duplicates.of_hospitals(study.hospitals, all)}
-        plain = Study.model_validate(study.model_dump(include=set(Study.model_fields)) | own)
+        plain = Study.model_validate(
+            study.model_dump(include=set(Study.model_fields) - {"explain"}) | own
+        )
         synthetic = any(config.hospitals[hospital].synthetic for hospital in study.hospitals)
         return cls(name=name, study=plain, synthetic=synthetic)
 

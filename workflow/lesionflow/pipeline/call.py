@@ -151,6 +151,8 @@ class Call:
         if job.name in self.jobs:
             text = Path(job["report"].path).read_text()
             print(f"See {job['report'].path}" if was_shown else text, file=sys.stderr)
+            if "PROBLEM" in text:
+                sys.exit(1)
 
     def finish_after_failure(self) -> None:
         """No rule runs after a failure, and yet MLflow should show it."""

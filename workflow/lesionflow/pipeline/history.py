@@ -15,10 +15,10 @@ from lesionflow.archive import (
     kept_versions,
     progress_files,
     version_folder,
-    with_folds,
+    with_siblings,
 )
 from lesionflow.errors import UserError
-from lesionflow.files import digest, read_json, write_json
+from lesionflow.files import digest, read_json, remove, write_json
 from lesionflow.folders import RESULTS
 from lesionflow.pipeline.keeping import KEPT
 from lesionflow.pipeline.runner import receipt_path
@@ -62,13 +62,6 @@ def _list(study: Path) -> None:
             print(f"      changed: {'; '.join(version['changed'])}")
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
 def _delete(study: Path, number: int) -> None:
     kept = {version["number"]: version for version in kept_versions(study)}
     if number not in kept:
@@ -88,8 +81,8 @@ def _delete(study: Path, number: int) -> None:
 
     version = kept.pop(number)
     if number == all_versions(study)[-1]["number"]:  # the study's folder shows the same result
-        for path in (folder / name for folder in with_folds(study) for name in KEPT):
-            _remove(path)
+        for path in (folder / name for folder in with_siblings(study) for name in KEPT):
+            remove(path)
     _clear_store(study, version, list(kept.values()))
     write_json(study / DELETED / f"{number}.json", version)
     shutil.rmtree(version_folder(study, version))
@@ -99,7 +92,7 @@ def _delete(study: Path, number: int) -> None:
 def _clear_store(study: Path, deleted: Version, kept: list[Version]) -> None:
     """Runs that other versions use stay, and so do those of a study that is still under way."""
     needed = {key for version in kept for key in version["runs"]}
-    for folder in with_folds(study):
+    for folder in with_siblings(study):
         for progress in progress_files(folder):
             run = read_json(progress)
             if run["key"] not in needed and (run["key"] in deleted["runs"] or run.get("abandoned")):

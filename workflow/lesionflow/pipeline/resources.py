@@ -10,6 +10,7 @@ from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
 
 START_UP_MINUTES = 10
 DECODING_THREADS = 8
+EMBEDDED_CASES = 240
 PIXEL_RULES = ("statistics", "cache_minmax", "cache_zscore")
 GFLOPS_PER_MINUTE = {"gpu": 60_000, "cpu": 2_400}
 LONGEST_MINUTES = 24 * 60  # most partitions allow a day, and a retry resumes from its checkpoint
@@ -80,7 +81,9 @@ def decoding(plan: Plan, hospital: str, **_: str) -> Request:
 
 
 def explaining(plan: Plan, study: str) -> Request:
-    return Request(10, 6000)
+    settings = plan.studies[study]
+    work = max(_work_per_view(settings, model) for model in settings.models) * len(settings.views)
+    return Request(10 + EMBEDDED_CASES * work / GFLOPS_PER_MINUTE["cpu"], 6000)
 
 
 def summarising(plan: Plan, study: str = "", hospital: str = "", **_: str) -> Request:

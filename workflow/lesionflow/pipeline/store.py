@@ -9,7 +9,16 @@ from pathlib import Path
 from lesionflow.archive import FINISHED, UNFINISHED
 from lesionflow.catalog import CASE
 from lesionflow.errors import UserError
-from lesionflow.files import Json, copy, digest, file_hash, link, read_json, write_json, write_parquet
+from lesionflow.files import (
+    Json,
+    copy,
+    digest,
+    file_hash,
+    link,
+    read_json,
+    write_json,
+    write_parquet,
+)
 from lesionflow.folders import walk
 from lesionflow.pipeline.code import behaviour
 from lesionflow.pipeline.identity import (

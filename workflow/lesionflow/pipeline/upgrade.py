@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from lesionflow.archive import STUDIES, all_versions, with_folds
+from lesionflow.archive import STUDIES, all_versions, with_siblings
 from lesionflow.config.study import RESERVED_NAMES
 from lesionflow.files import Json, digest, read_json
 from lesionflow.pipeline.keeping import KEPT, keep
@@ -46,7 +46,7 @@ def _keep_as_first_version(study: Path) -> None:
         date=datetime.fromtimestamp(evaluation.stat().st_mtime),
     )
     config = _recorded_config(study, results["runs"])
-    keep(study, with_folds(study)[1:], version, config, (*KEPT, *PAGES))
+    keep(study, with_siblings(study)[1:], version, config, (*KEPT, *PAGES))
     print(f"The result of {study.name} from lesionflow 0.1.0 is kept as version 1.")
 
 

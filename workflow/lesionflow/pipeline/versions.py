@@ -1,14 +1,13 @@
 """Decides whether a finished result is a new version, and writes the report that names it."""
 
-import shutil
 from datetime import datetime
 from pathlib import Path
 
 import yaml
 
-from lesionflow.archive import VERSIONS, all_versions, kept_versions
+from lesionflow.archive import VERSIONS, all_versions, kept_versions, with_siblings
 from lesionflow.config.jobs import Description
-from lesionflow.files import Json, digest, flatten, read_json
+from lesionflow.files import Json, digest, flatten, read_json, remove
 from lesionflow.pipeline.keeping import keep
 from lesionflow.report.wording import estimate_text, overall
 from lesionflow.schema.results import Results
@@ -35,11 +34,29 @@ def _changes(now: Version, before: Version) -> list[str]:
     data = [f"cases of {part}" for part in cases]
     data += [f"pixels of {part}" for part in pixels if part not in cases]
     details = {"data": data or ["exclusions or other columns"]}
-    details["settings"] = _differing(now["settings"], before["settings"])
+    # A hospital that came or went is named once, not with each of its keys.
+    shared = now["settings"].keys() & before["settings"].keys()
+    details["settings"] = list(
+        dict.fromkeys(
+            key if key in shared else ".".join(key.split(".")[:2])
+            for key in _differing(now["settings"], before["settings"])
+        )
+    )
     return [
         name + (f" ({', '.join(details[name])})" if name in details else "")
         for name in _differing(dict(now["fingerprints"]), dict(before["fingerprints"]))
     ]
+
+
+def _lineage(study: Path, now: Version) -> list[Version]:
+    """The study's versions, with those that it had under other names: they share weights."""
+    found = [*all_versions(study), now]
+    others = [all_versions(other) for other in study.parent.iterdir() if other != study]
+    for _ in others:
+        weights = {version["fingerprints"]["weights"] for version in found}
+        related = [h for h in others if any(v["fingerprints"]["weights"] in weights for v in h)]
+        found += [version for history in related for version in history if version not in found]
+    return found
 
 
 def _times_scored(now: Version, history: list[Version]) -> dict[str, int]:
@@ -48,7 +65,7 @@ def _times_scored(now: Version, history: list[Version]) -> dict[str, int]:
         cohort: len(
             {
                 version["fingerprints"]["weights"]
-                for version in [*history, now]
+                for version in history
                 if cohort in version["external"] or source in version["external"].values()
             }
         )
@@ -86,16 +103,20 @@ def next_version(
         settings=hashed,
     )
     version["changed"] = _changes(version, history[-1]) if history else []
-    version["times_scored"] = _times_scored(version, history)
+    version["times_scored"] = _times_scored(version, _lineage(study, version))
     return version
 
 
-def _drop_runs_that_left_the_config(runs: list[Path]) -> None:
-    """These are only names for runs in the store."""
+def _drop_what_left_the_config(study: Path, runs: list[Path]) -> None:
+    """Seeds, models and folds. The store and the versions still have them."""
     current = {record.parent for record in runs}
-    for study in {run.parents[2] for run in current}:
-        for folder in set(study.glob("runs/*/seed*")) - current:
-            shutil.rmtree(folder)
+    for folder in with_siblings(study):
+        if any(folder in run.parents for run in current):
+            dropped = set(folder.glob("runs/*/seed*")) - current
+        else:
+            dropped = set(folder.iterdir()) - {folder / "store"}
+        for path in dropped:
+            remove(path)
 
 
 def report_and_keep(
@@ -132,7 +153,7 @@ def report_and_keep(
         == (version["number"], version["fingerprints"])
     ]
     write_report(settings, same[0] if same else version, evaluation, audit, page, workbook, figures)
-    _drop_runs_that_left_the_config(runs)
+    _drop_what_left_the_config(study, runs)
     if not same:
         siblings = sorted({record.parents[3] for record in runs} - {study})
         keep(study, siblings, version, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))

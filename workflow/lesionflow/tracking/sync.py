@@ -7,7 +7,13 @@ from typing import NamedTuple
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 
-from lesionflow.archive import STUDIES, deleted_versions, kept_versions, progress_files, with_folds
+from lesionflow.archive import (
+    STUDIES,
+    deleted_versions,
+    kept_versions,
+    progress_files,
+    with_siblings,
+)
 from lesionflow.files import Json, read_json, write_json, write_text
 from lesionflow.folders import RESULTS
 from lesionflow.tracking.entries import study_entries, version_id
@@ -52,7 +58,7 @@ def send(uri: str | None) -> str:
 
 def _close_records(study: Path, current: list[str] | None) -> None:
     """No job of the study is running, and `current` are the runs that it has finished with."""
-    for path in (path for folder in with_folds(study) for path in progress_files(folder)):
+    for path in (path for folder in with_siblings(study) for path in progress_files(folder)):
         record = read_json(path)
         # A job that was killed could not say so.
         changes = {"status": "FAILED"} if record["status"] == "RUNNING" else {}
