@@ -8,60 +8,20 @@ from PIL import Image
 
 from lesionflow.cache import WHITE, centre_crop
 from lesionflow.cohorts.exclusions import used
-from lesionflow.cohorts.summary import exclusion_list, read_parts
+from lesionflow.cohorts.summary import read_parts
 from lesionflow.config.hospital import KINDS
 from lesionflow.config.jobs import Cataloguing
 from lesionflow.files import Json, read_json, write_text
 from lesionflow.images.decode import DecodedImages
 from lesionflow.images.pictures import BadImage, open_picture, upright
 from lesionflow.report.html import picture_url, render
-from lesionflow.report.layout import Table, records
-from lesionflow.report.tables import counts
+from lesionflow.report.sections.data_check import check_blocks
 from lesionflow.schema.reasons import WORDING
-from lesionflow.sheets.hospital import open_sheets
-from lesionflow.sheets.subtypes import NAMES, read_markers
 from lesionflow.sources import Sources
 
-SAMPLES_PER_GROUP, MOST_SAMPLES, MOST_PAIRS, MOST_LINES = 6, 240, 100, 500
+SAMPLES_PER_GROUP, MOST_SAMPLES, MOST_PAIRS = 6, 240, 100
 PREVIEW_SIZE = 300
-READINGS = {True: "positive or high", False: "negative or low", None: "undecided"}
 Card = tuple[list[str], str]
-
-
-def _listed(caption: str, table: pd.DataFrame) -> Table:
-    notes = [f"The first {MOST_LINES} of {len(table)} lines."] * (len(table) > MOST_LINES)
-    return records(caption, table[:MOST_LINES].to_dict("records"), notes)
-
-
-def _label_readings(rows: pd.DataFrame) -> Table:
-    read = rows[rows["raw_label"] != ""].assign(
-        label=lambda t: t["label"].replace("", "not a class")
-    )
-    table = read.groupby(["hospital", "raw_label", "label"]).size().reset_index()
-    return _listed(
-        "How each label was read",
-        table.set_axis(["hospital", "as written", "read as", "rows"], axis=1),
-    )
-
-
-def _marker_readings(rows: pd.DataFrame, settings: Cataloguing, sources: Sources) -> Table:
-    lines = []
-    for name, images in rows[rows["included"]].groupby("hospital"):
-        sheets = open_sheets(settings.hospitals[name], sources)
-        if settings.uses_subtype and sheets.derives_subtype:
-            table = sheets.marker_table(images)
-            lines += [
-                {
-                    "hospital": name,
-                    "marker": NAMES[marker],
-                    "as written": text,
-                    "read as": READINGS[reading],
-                    "rows": (table[marker] == text).sum(),
-                }
-                for marker, readings in read_markers(table, settings.markers).items()
-                for text, reading in sorted(readings.items())
-            ]
-    return _listed("How each marker was read", pd.DataFrame(lines))
 
 
 def _urls(images: pd.DataFrame, pictures: DecodedImages, size: int) -> list[str]:
@@ -147,18 +107,11 @@ def write_check_page(
 ) -> None:
     """Write a study's private data-check page."""
     table, pairs = read_parts(rows, duplicates)
-    pictures, findings = DecodedImages(decoded), read_json(audit)
-    tables = [
-        *counts(findings),
-        _label_readings(table),
-        _marker_readings(table, settings, sources),
-        _listed("Exclusions", exclusion_list(table)),
-    ]
+    pictures = DecodedImages(decoded)
     html = render(
         "check.html.jinja",
         name=name,
-        audit=findings,
-        tables=tables,
+        blocks=check_blocks(table, read_json(audit), settings, sources),
         pairs=_pair_cards(pairs, pictures, image_size),
         pair_count=len(pairs),
         kinds=_left_out_kinds(table),

@@ -6,7 +6,8 @@ from lesionflow.catalog import MODEL_FORMAT, architecture
 from lesionflow.config.jobs import Description, Geometry
 from lesionflow.files import Json, link, read_json, write_json, write_text
 from lesionflow.report.html import render
-from lesionflow.report.wording import calls_note, cohort_name, estimate_text, overall, pick
+from lesionflow.report.names import Names
+from lesionflow.report.wording import calls_note, estimate_text, overall, pick
 from lesionflow.schema.results import Results
 from lesionflow.schema.runs import Run
 
@@ -19,7 +20,7 @@ SCORING_SETTINGS = (
 )
 
 
-def _performance(results: Results, model: str) -> list[list[str]]:
+def _performance(results: Results, model: str, names: Names) -> list[list[str]]:
     lines = []
     for cohort in results["cohorts"]:
         rows = {
@@ -28,7 +29,7 @@ def _performance(results: Results, model: str) -> list[list[str]]:
         }
         lines.append(
             [
-                cohort_name(cohort),
+                names.cohort(cohort),
                 str(rows["auc"]["n"]),
                 *(estimate_text(rows[m]) for m in ("auc", "accuracy")),
             ]
@@ -68,6 +69,6 @@ def export_models(
             study=study,
             results=results,
             calls=calls,
-            performance=_performance(results, name),
+            performance=_performance(results, name, Names(study.names)),
         )
         write_text(folder / name / "README.md", card)

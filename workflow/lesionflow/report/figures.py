@@ -1,114 +1,98 @@
-"""Draws the report's figures from a study's aggregates."""
+"""Draws the report's curves and confusion matrices from a study's aggregates."""
 
-import math
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from lesionflow.files import Json
-from lesionflow.report.canvas import COLOURS, GUIDE, line, panels
-from lesionflow.report.wording import cohort_name, estimate_text, metric_name, number, overall, pick
-from lesionflow.schema.results import (
-    Confusion,
-    Curves,
-    MetricRow,
-    OfClass,
-    ReaderStudy,
-    Results,
-    RunSummary,
-)
+from lesionflow.report.canvas import GUIDE, MARKERS, PAGE_WIDTH, legend_below, line, panels
+from lesionflow.report.facts import Facts
+from lesionflow.report.names import Names
+from lesionflow.report.wording import number, pick
+from lesionflow.report.wrapping import columns_of, wrapped
+from lesionflow.schema.results import Confusion, Curves, OfClass, ReaderStudy
 
 Curve = TypeVar("Curve", bound=OfClass)
+CurvesByCohort = dict[str, dict[str, Curves]]
 
-MARKERS = "osD^vP<X>"
 UNIT_AXIS = (-0.01, 1.01)
 
 
-def _cohort_panels(results: Results) -> tuple[Figure, Iterator[tuple[Axes, str]]]:
-    cohorts = results["cohorts"]
-    figure, axes = panels(
-        [cohort_name(c) for c in cohorts], 3.5, 3.5, 2 if len(cohorts) == 4 else 3
-    )
-    return figure, zip(axes, cohorts, strict=True)
+def _cohort_panels(
+    facts: Facts, curves: CurvesByCohort
+) -> tuple[Figure, Iterator[tuple[Axes, str]]]:
+    titles = [facts.names.cohort(cohort) for cohort in curves]
+    figure, axes = panels(titles, PAGE_WIDTH / 2, 3.2, 2 if len(titles) <= 4 else 3)
+    return figure, zip(axes, curves, strict=True)
 
 
-def _curves(
-    results: Results, cohort: str, kind: Callable[[Curves], list[Curve]]
-) -> Iterator[tuple[str, str, Curve]]:
-    """A line per model, or beyond two classes per class of the headline model, and its metric."""
-    models = results["curves"][cohort]
-    if len(results["classes"]) == 2:
-        return ((model, "auc", curve) for model in models for curve in kind(models[model]))
-    return ((c["class"], f"auc_{c['class']}", c) for c in kind(models[results["headline"]]))
+def _lines(
+    facts: Facts, models: dict[str, Curves], kind: Callable[[Curves], list[Curve]]
+) -> list[tuple[str, str, Curve]]:
+    """Label, model and curve: of each model, or beyond two classes of the headline's classes."""
+    names, headline = facts.names, facts.results["headline"]
+    if facts.is_binary:
+        return [(names.model(m), m, curve) for m in models for curve in kind(models[m])]
+    return [(names.label(curve["class"]), headline, curve) for curve in kind(models[headline])]
+
+
+def _finish_square(panel: Axes, x: str, y: str) -> None:
+    panel.plot([0, 1], [0, 1], **GUIDE)
+    panel.set(xlim=UNIT_AXIS, ylim=UNIT_AXIS, xlabel=x, ylabel=y)
+    panel.set_box_aspect(1)
 
 
 def _finish_roc(panel: Axes) -> None:
-    panel.plot([0, 1], [0, 1], **GUIDE)
-    panel.set(
-        xlim=UNIT_AXIS, ylim=UNIT_AXIS, xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity"
-    )
-    panel.set_box_aspect(1)
-    panel.legend(loc="lower right", frameon=True, edgecolor="none", fontsize=6.5)
+    _finish_square(panel, "1 \N{MINUS SIGN} specificity", "Sensitivity")
 
 
-def roc(results: Results) -> Figure:
-    figure, cohorts = _cohort_panels(results)
+def roc(facts: Facts, curves: CurvesByCohort) -> Figure:
+    """Each panel gives its AUCs, and one legend the names, which would hide the curves."""
+    figure, cohorts = _cohort_panels(facts, curves)
     for panel, cohort in cohorts:
-        lines = _curves(results, cohort, lambda curves: curves["roc"])
-        for index, (name, metric, curve) in enumerate(lines):
-            model = name if metric == "auc" else results["headline"]
-            [row] = overall(results["tables"]["metrics"], cohort=cohort, model=model, metric=metric)
-            panel.plot(
-                curve["fpr"],
-                curve["tpr"],
-                label=f"{name}, AUC {number(row['value'])}",
-                **line(index),
-            )
+        areas = []
+        for index, (label, model, curve) in enumerate(
+            _lines(facts, curves[cohort], lambda own: own["roc"])
+        ):
+            metric = "auc" if facts.is_binary else f"auc_{curve['class']}"
+            areas.append(f"AUC {number(facts.metric(cohort, metric, model)['value'])}")
+            # A class keeps its colour where a cohort lacks another.
+            style = index if facts.is_binary else facts.results["classes"].index(curve["class"])
+            panel.plot(curve["fpr"], curve["tpr"], label=label, **line(style))
+        panel.legend(panel.lines, areas, loc="lower right")
         _finish_roc(panel)
+    legend_below(figure)
     return figure
 
 
-def _legend_below(figure: Figure) -> None:
-    handles, labels = figure.axes[0].get_legend_handles_labels()
-    figure.legend(handles, labels, loc="outside lower center", ncols=min(4, 2 * len(figure.axes)))
-
-
-def calibration(results: Results) -> Figure:
-    figure, cohorts = _cohort_panels(results)
+def calibration(facts: Facts, curves: CurvesByCohort) -> Figure:
+    figure, cohorts = _cohort_panels(facts, curves)
     for panel, cohort in cohorts:
-        lines = _curves(results, cohort, lambda curves: curves["calibration"])
-        for index, (name, metric, curve) in enumerate(lines):
-            in_front = metric != "auc" or name == results["headline"]
+        lines = _lines(facts, curves[cohort], lambda own: own["calibration"])
+        for index, (label, model, curve) in enumerate(lines):
             style: Json = line(index) | {"marker": MARKERS[index % len(MARKERS)], "markersize": 3}
-            style |= {"zorder": 3} if in_front else {"alpha": 0.5, "linewidth": 0.7}
-            panel.plot(curve["predicted"], curve["observed"], label=name, clip_on=False, **style)
-        panel.plot([0, 1], [0, 1], **GUIDE)
-        panel.set(
-            xlim=UNIT_AXIS, ylim=UNIT_AXIS, xlabel="Predicted probability", ylabel="Observed share"
-        )
-        panel.set_box_aspect(1)
-    _legend_below(figure)
+            in_front = model == facts.results["headline"]
+            style |= {"zorder": 3} if in_front else {"alpha": 0.6, "linewidth": 0.8}
+            panel.plot(curve["predicted"], curve["observed"], label=label, clip_on=False, **style)
+        _finish_square(panel, "Predicted probability", "Observed share")
+    legend_below(figure)
     return figure
 
 
-def decision(results: Results) -> Figure:
-    figure, cohorts = _cohort_panels(results)
+def decision(facts: Facts, curves: CurvesByCohort) -> Figure:
+    figure, cohorts = _cohort_panels(facts, curves)
     for panel, cohort in cohorts:
         highest = 0.05
-        lines = list(_curves(results, cohort, lambda curves: curves["decision"]))
-        for index, (name, _, curve) in enumerate(lines):
-            panel.plot(curve["threshold"], curve["net_benefit"], label=name, **line(index))
-        for index, (_, metric, curve) in enumerate(lines):
-            if metric != "auc" or index == 0:
-                label = None if index else "treat all"
-                panel.plot(
-                    curve["threshold"], curve["treat_all"], label=label, color="#BBBBBB", zorder=1
-                )
+        lines = _lines(facts, curves[cohort], lambda own: own["decision"])
+        for index, (label, _, curve) in enumerate(lines):
+            panel.plot(curve["threshold"], curve["net_benefit"], label=label, **line(index))
             highest = max(highest, *curve["net_benefit"], *curve["treat_all"])
+        for *_, curve in lines[: 1 if facts.is_binary else None]:
+            everyone = curve["treat_all"]
+            panel.plot(curve["threshold"], everyone, label="treat all", color="#BBBBBB", zorder=1)
         panel.axhline(0, label="treat none", **GUIDE)
         panel.set(
             xlim=(0, 1),
@@ -116,16 +100,21 @@ def decision(results: Results) -> Figure:
             xlabel="Threshold probability",
             ylabel="Net benefit",
         )
-    _legend_below(figure)
+    legend_below(figure)
     return figure
 
 
-def confusion(matrices: dict[str, Confusion], classes: list[str]) -> Figure:
+def confusion(matrices: list[tuple[str, Confusion]], classes: list[str]) -> Figure:
     """Each cell has its count, and its share of the true class, which also sets its shade."""
-    side = 1.5 + 0.4 * len(classes)
-    figure, axes = panels(list(matrices), side, side, 4 if len(classes) == 2 else 3)
-    figure.set_layout_engine("constrained", w_pad=0.12)
-    for panel, matrix in zip(axes, matrices.values(), strict=True):
+    classes = [wrapped(name, 14) for name in classes]
+    label_room = 0.065 * max(map(columns_of, classes))
+    cell = max(0.5, 0.13 * max(name.count("\n") + 1 for name in classes))
+    side = 0.45 + label_room + cell * len(classes)
+    is_upright = label_room > cell
+    height = side + 0.25 - (0 if is_upright else label_room - 0.15)
+    across = max(2, int(1.15 * PAGE_WIDTH / side))
+    figure, axes = panels([title for title, _ in matrices], side, height, across)
+    for panel, (_, matrix) in zip(axes, matrices, strict=True):
         counts = np.array(matrix)
         totals = counts.sum(axis=1, keepdims=True)
         shares = counts / totals.clip(1)
@@ -137,79 +126,29 @@ def confusion(matrices: dict[str, Confusion], classes: list[str]) -> Figure:
                 column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, fontsize=7
             )
         middles = np.arange(len(classes)) + 0.5
-        slanted: Json = (
-            {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if len(classes) > 2 else {}
-        )
-        panel.set_xticks(middles, classes, **slanted)
-        panel.set_yticks(middles, classes)
-        panel.set_ylabel("True", labelpad=0)
-        panel.set(xlabel="Called", aspect="equal", ylim=(len(classes), 0))
+        panel.set_xticks(middles, classes, rotation=90 * is_upright, fontsize=7)
+        panel.set_yticks(middles, classes, fontsize=7)
+        panel.set(xlabel="Called", ylabel="True", ylim=(len(classes), 0))
         panel.tick_params(length=0)
         panel.spines[:].set_visible(False)
     return figure
 
 
-def forest(rows: list[MetricRow]) -> Figure:
-    """AUCs by subgroup, for one model and cohort."""
-    figure, [panel] = panels(
-        [f"{rows[0]['model']}, {cohort_name(rows[0]['cohort'])}"], 7, 1 + 0.25 * len(rows)
-    )
-    for position, row in enumerate(rows):
-        if not math.isnan(row["value"]):
-            panel.plot([row["ci_low"], row["ci_high"]], [position] * 2, color=COLOURS[0])
-            panel.plot(
-                row["value"], position, "s" if position else "D", color=COLOURS[0], markersize=4
-            )
-        panel.text(
-            1.02, position, estimate_text(row), va="center", transform=panel.get_yaxis_transform()
-        )
-    panel.axvline(rows[0]["value"], **GUIDE)
-    lowest = min([0.5, *(row["ci_low"] - 0.02 for row in rows if not math.isnan(row["ci_low"]))])
-    panel.set_yticks(range(len(rows)), [f"{row['subgroup'][:50]} (n = {row['n']})" for row in rows])
-    panel.set(xlim=(lowest, 1.01), ylim=(len(rows) - 0.5, -0.5), xlabel="AUC (95% interval)")
-    return figure
-
-
-def training_curves(runs: list[RunSummary], metric: str) -> Figure:
-    chosen = pick(runs, selected=True)
-    titles = [f"{run['model']}, seed {run['seed']}" for run in chosen for _ in range(2)]
-    figure, axes = panels(titles, 2.6, 2, 4 if len(chosen) > 1 else 2)
-    for index, panel in enumerate(axes):
-        run, quantity = chosen[index // 2], ("loss", metric)[index % 2]
-        epochs = [epoch["epoch"] for epoch in run["history"]]
-        for style, part in enumerate(("train", "validation")):
-            values = [epoch[f"{part}_{quantity}"] for epoch in run["history"]]
-            marker = "." if len(epochs) <= 10 else None
-            panel.plot(epochs, values, label=cohort_name(part), marker=marker, **line(style))
-        panel.axvline(run["epoch"], label="epoch kept", **GUIDE)
-        panel.set(xlabel="Epoch", ylabel="Macro F1" if quantity == "f1" else metric_name(quantity))
-        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    _legend_below(figure)
-    return figure
-
-
-def readers_roc(study: ReaderStudy, cohort: str) -> Figure:
+def readers_roc(study: ReaderStudy, cohort: str, names: Names) -> Figure:
     """Models and graded readers as curves, and every reader's calls as a point."""
-    figure, [panel] = panels([f"{cohort_name(cohort)}, {study['cases']} cases read"], 4.2, 4.2)
+    figure, [panel] = panels([f"{names.cohort(cohort)}, {study['cases']} cases read"], 5.2, 3.8)
     # Models come first, so that each keeps the colour that it has in the other figures.
-    names = [name for name in study["roc"] if name not in study["readers"]] + study["readers"]
-    for index, name in enumerate(names):
+    raters = [name for name in study["roc"] if name not in study["readers"]] + study["readers"]
+    for index, name in enumerate(raters):
         values = {row["metric"]: row["value"] for row in pick(study["metrics"], model=name)}
-        curves = study["roc"].get(name, [])
+        curves, label = study["roc"].get(name, []), names.model(name)
         for curve in curves:
-            panel.plot(
-                curve["fpr"],
-                curve["tpr"],
-                label=f"{name}, AUC {number(values['auc'])}",
-                **line(index),
-            )
+            label += f", AUC {number(values['auc'])}"
+            panel.plot(curve["fpr"], curve["tpr"], label=label, **line(index))
         if name in study["readers"]:
             place = (1 - values["specificity"], values["sensitivity"])
-            style = {
-                "color": line(index)["color"],
-                "label": None if curves else name,
-                "clip_on": False,
-            }
-            panel.plot(*place, MARKERS[index % len(MARKERS)], **style)
+            style = {"color": line(index)["color"], "label": None if curves else label}
+            panel.plot(*place, MARKERS[index % len(MARKERS)], clip_on=False, **style)
     _finish_roc(panel)
+    legend_below(figure)
     return figure

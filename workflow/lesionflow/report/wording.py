@@ -1,13 +1,14 @@
-"""How names and numbers are written for readers."""
+"""How numbers and lists are written for readers."""
 
 import math
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from lesionflow.schema.results import Interval, MetricRow
+from lesionflow.schema.results import Comparison, Interval, MetricRow
 
 Row = TypeVar("Row", bound=Mapping[str, object])
 
+SIGNIFICANT = 0.05
 METRIC_NAMES = {
     "auc": "AUC",
     "ppv": "PPV",
@@ -15,14 +16,11 @@ METRIC_NAMES = {
     "f1": "F1",
     "mcc": "MCC",
     "brier": "Brier score",
+    # In breast imaging a recall is a call-back, and precision is an interval's width.
+    "recall": "Sensitivity",
+    "precision": "PPV",
 }
 PERCENTAGES = ("accuracy", "sensitivity", "specificity", "ppv", "npv", "precision", "recall")
-COHORT_NAMES = {
-    "train": "training",
-    "validation": "internal validation (tuning set)",
-    "test": "internal test",
-    "cross-validation": "cross-validation (pooled out of fold)",
-}
 
 
 def metric_name(metric: str) -> str:
@@ -31,8 +29,27 @@ def metric_name(metric: str) -> str:
     return METRIC_NAMES.get(metric, metric.replace("_", " ").capitalize())
 
 
-def cohort_name(cohort: str) -> str:
-    return COHORT_NAMES.get(cohort, f"{cohort} (external)")
+def in_sentence(metric: str) -> str:
+    name = metric_name(metric)
+    return name if name.isupper() else name.lower()
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def listed(items: Iterable[object]) -> str:
+    *others, last = map(str, items)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def sentences(*parts: object) -> str:
+    """Joins those that apply: `condition and "Text."` drops out when the condition is false."""
+    return " ".join(str(part) for part in parts if part)
 
 
 def number(value: float, metric: str = "") -> str:
@@ -51,8 +68,33 @@ def estimate_text(row: Interval) -> str:
     return interval(row["value"], row["ci_low"], row["ci_high"], str(row.get("metric", "")))
 
 
+def in_prose(row: Interval, metric: str, unit: str = "%") -> str:
+    """An estimate with its unit and the name of its interval, as a sentence needs it."""
+    if math.isnan(row["value"]):
+        return "undefined"
+    value, low, high = (number(v, metric) for v in (row["value"], row["ci_low"], row["ci_high"]))
+    limits = "" if math.isnan(row["ci_low"]) else f" (95% CI {low} to {high})"
+    return value + unit * (metric in PERCENTAGES) + limits
+
+
+def difference_in_prose(row: Comparison) -> str:
+    limits: Interval = {
+        "value": row["difference"],
+        "ci_low": row["ci_low"],
+        "ci_high": row["ci_high"],
+    }
+    return in_prose(limits, row["metric"], " percentage points")
+
+
 def p_text(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
+    if math.isnan(p):
+        return "not tested"
+    # Or a significant 0.0496 would read as 0.050.
+    return "<0.001" if p < 0.001 else "<0.05" if 0.0495 <= p < SIGNIFICANT else f"{p:.3f}"
+
+
+def p_in_prose(p: float) -> str:
+    return f"p = {p_text(p)}".replace("= <", "< ")
 
 
 def pick(rows: Iterable[Row], **wanted: object) -> list[Row]:
@@ -71,5 +113,5 @@ def calls_note(classes: list[str], threshold: float) -> str:
         )
     return (
         "The class with the largest probability is called. "
-        "AUC is one against the rest; overall figures are macro averages."
+        "AUC, sensitivity, PPV and F1 are means over the classes, each against the rest."
     )

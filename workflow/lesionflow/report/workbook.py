@@ -1,22 +1,20 @@
 """Writes every table, at full precision, into one workbook."""
 
-import io
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-from openpyxl.xml.constants import ARC_CORE, COREPROPS_NS
 
-from lesionflow.files import Json, atomic
+from lesionflow.files import Json, flatten
+from lesionflow.report.office import save_undated, storable
+from lesionflow.schema.analyses import Characteristics
+from lesionflow.schema.audit import Audit
 from lesionflow.schema.results import Results
 
 Sheets = dict[str, Sequence[Mapping[str, object]]]
-NO_PROPERTIES = f'<coreProperties xmlns="{COREPROPS_NS}"/>'
 
 
 def _cell(sheet: Any, value: Any) -> Any:
@@ -24,20 +22,52 @@ def _cell(sheet: Any, value: Any) -> Any:
         return None
     if not isinstance(value, str):
         return value
-    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", value))
+    cell = WriteOnlyCell(sheet, storable(value))
     cell.data_type = "s"  # or text that starts with = would run as a formula
     return cell
 
 
-def workbook_tables(results: Results, audit: Json) -> Sheets:
-    described, classes = results["characteristics"], results["classes"]
-    studies = results["readers"].items()
+def _characteristics(table: Characteristics) -> list[Json]:
+    columns, lines = table["columns"], []
+    for row in table["rows"]:
+        contrasts = dict(zip(columns[1:], row["contrasts"], strict=False))
+        lines.append(
+            {"variable": row["variable"], "level": row["level"]}
+            | dict(zip(columns, row["cells"], strict=True))
+            | {
+                f"{key} ({column})": contrasts.get(column, {}).get(key)
+                for column in columns[1:]
+                for key in ("smd", "p", "test")
+            }
+        )
+    return lines
+
+
+def _analyses(results: Results) -> Json:
+    clinical = results["clinical"]
+    return {
+        "added_value": clinical and clinical["added_value"],
+        "clinical_coefficients": clinical and clinical["terms"],
+        "pooled_auc": [
+            flatten({"model": model, **row}) for model, row in results["pooled"].items()
+        ],
+        "interactions": results["interactions"],
+        "learning_curve": [
+            {**row, "seeds": ", ".join(map(str, row["seeds"]))} for row in results["learning_curve"]
+        ],
+    }
+
+
+def workbook_tables(results: Results, audit: Audit) -> Sheets:
+    classes, studies = results["classes"], results["readers"].items()
     tables: Json = {
         **results["tables"],
-        "characteristics": [
-            {"variable": row["variable"], "level": row["level"]}
-            | dict(zip(described["cohorts"], row["cells"], strict=True))
-            for row in described["rows"]
+        **_analyses(results),
+        "characteristics": _characteristics(results["characteristics"]),
+        "characteristics_by_class": [
+            {"cohort": cohort, **line}
+            for cohort, table in results["characteristics_by_class"].items()
+            for line in _characteristics(table)
         ],
         "confusion": [
             {"cohort": cohort, "model": model, "true": truth, "called": call, "cases": count}
@@ -47,11 +77,22 @@ def workbook_tables(results: Results, audit: Json) -> Sheets:
             for truth, counts in zip(classes, curves["confusion"], strict=True)
             for call, count in zip(classes, counts, strict=True)
         ],
-        "case_flow": audit["flow"],
+        "case_flow": [
+            {
+                "hospital": row["hospital"],
+                "cohort_or_reason": row["fate"],
+                "images_or_entries": row["rows"],
+                "cases": row["cases"],
+            }
+            for row in audit["flow"]
+        ],
         "equipment": audit["equipment"],
         "reader_metrics": [{"cohort": c, **row} for c, s in studies for row in s["metrics"]],
         "reader_comparisons": [
             {"cohort": c, **row} for c, s in studies for row in s["comparisons"]
+        ],
+        "matched_specificity": [
+            flatten({"cohort": c, **row}) for c, s in studies for row in s["matched"]
         ],
     }
     if results["synthetic"]:
@@ -59,23 +100,13 @@ def workbook_tables(results: Results, audit: Json) -> Sheets:
     return {name: rows for name, rows in tables.items() if rows}
 
 
-def _save_undated(workbook: Workbook, path: Path) -> None:
-    """Equal tables give equal bytes. openpyxl dates its properties and each part of the archive."""
-    saved = io.BytesIO()
-    workbook.save(saved)
-    with ZipFile(saved) as dated, ZipFile(path, "w") as undated:
-        for name in dated.namelist():
-            contents = NO_PROPERTIES if name == ARC_CORE else dated.read(name)
-            undated.writestr(ZipInfo(name), contents, ZIP_DEFLATED)
-
-
 def write_workbook(path: Path, tables: Sheets) -> None:
     workbook = Workbook(write_only=True)
     for name, rows in tables.items():
         sheet = workbook.create_sheet(name)
         sheet.freeze_panes = "A2"
-        sheet.append([_cell(sheet, column) for column in rows[0]])
+        columns = list(dict.fromkeys(column for row in rows for column in row))
+        sheet.append([_cell(sheet, column) for column in columns])
         for row in rows:
-            sheet.append([_cell(sheet, value) for value in row.values()])
-    with atomic(path) as partial:
-        _save_undated(workbook, partial)
+            sheet.append([_cell(sheet, row.get(column)) for column in columns])
+    save_undated(workbook.save, path)

@@ -1,0 +1,1 @@
+"""The sections of a report. Each turns what ran into blocks."""
