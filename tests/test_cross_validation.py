@@ -111,7 +111,7 @@ def test_cross_validation_pools_folds_and_studies_are_compared(tmp_path):
         32,
         pytest.approx(roc_auc_score(pooled["label"] == "malignant", pooled["p_malignant"])),
     )
-    assert f"other/{TINY_MODEL}" in Path("results/studies/study/report.html").read_text()
+    assert "resnet of the study other" in Path("results/studies/study/report.html").read_text()
     assert (
         '"lead">There is no independent estimate'
         in Path("results/studies/other/report.html").read_text()

@@ -4,6 +4,7 @@ import base64
 import re
 import stat
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -72,6 +73,9 @@ def test_metrics_are_those_of_the_median_runs_predictions(finished):
 
 
 def searchable(path):
+    if path.suffix == ".docx":
+        with ZipFile(path) as archive:
+            return b"".join(map(archive.read, archive.namelist()))
     if path.suffix == ".xlsx":
         return str([list(sheet.values) for sheet in openpyxl.load_workbook(path)]).encode()
     contents = path.read_bytes()
@@ -84,6 +88,7 @@ def test_nothing_shared_names_a_patient_or_a_path(finished):
         study / name
         for name in (
             "report.html",
+            "manuscript.docx",
             "tables.xlsx",
             "metrics.csv",
             "equipment.csv",
@@ -127,10 +132,11 @@ def test_the_report_opens_with_the_headline_models_external_result(finished):
         "cohort == 'south' and metric == 'auc'"
     )
     value = metrics[metrics["model"] == best]["value"].iloc[0]
-    assert f'"lead">{best} reached an AUC (95% interval) of {value:.3f} (' in html
+    [lead] = re.findall('"lead">(.*)</p>', html)
+    assert f"South (23 cases), {best.removeprefix('timm:')} had an AUC of {value:.3f} (" in lead
     for expected in (
         "tuning set",
-        "clinical + image",
+        "Clinical + image",
         "ensemble",
         "other (pooled)",
         "Fleiss",

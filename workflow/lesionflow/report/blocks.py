@@ -68,7 +68,7 @@ class Table:
             )
 
     def widths(self) -> list[float]:
-        """Each column's share of the page's width. Words and numbers break only as a last resort."""
+        """Each column's share of the page's width. Words break only as a last resort."""
         needed, wanted = [], []
         for index, (header, *cells) in enumerate(zip(self.columns, *self.rows, strict=True)):
             is_value = self.first_value is not None and index >= self.first_value

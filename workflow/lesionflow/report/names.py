@@ -23,6 +23,9 @@ MODELS = {
     "mulr_ii_sa": "MulR-iiSA",
     "mulr_inter_csa": "MulR-interCSA",
     "mdl_iia": "MDL-IIA",
+    "clinical only": "Clinical only",
+    "clinical + image": "Clinical + image",
+    "panel": "Panel",
 }
 COLUMNS = {
     **{name: name.upper() for name in ("til", "er", "pr", "her2", "ish", "bmi")},
@@ -53,7 +56,9 @@ class Names:
         study, _, model = key.rpartition("/")
         if study and (model in MODELS or model.startswith(TIMM_PREFIX)):
             return f"{self.model(model)} of the study {study}"
-        return MODELS.get(key, key.removeprefix(TIMM_PREFIX))
+        if key.startswith(TIMM_PREFIX):
+            return key.removeprefix(TIMM_PREFIX)
+        return MODELS.get(key) or self.column(key)
 
     def hospital(self, key: str) -> str:
         return self.given.get(key, capitalised(key.replace("_", " ")))

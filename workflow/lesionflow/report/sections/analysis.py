@@ -90,7 +90,7 @@ def _readers(facts: Facts) -> str:
 
 def _further(facts: Facts) -> str:
     results = facts.results
-    shares = sorted({point["share"] for point in results["learning_curve"]})
+    shares = sorted({point["share"] for point in results["learning_curve"]} - {1})
     return sentences(
         results["headline"] in results["pooled"]
         and "External AUCs were pooled on the logit scale by a random-effects model, with the "

@@ -27,7 +27,7 @@ def _seed(facts: Facts, criterion: str) -> str:
             for run in facts.selected_runs
             if run["tied_with"]
         ),
-        "An ensemble, shown for comparison, averages the probabilities of all of a network's seeds.",
+        "An ensemble, shown for comparison, averages the probabilities of a network's seeds.",
     )
 
 
