@@ -41,7 +41,11 @@ def fabricate(raw):
     cohorts, config, random = Cohorts(raw), load(raw), np.random.default_rng(0)
     study, scored = config.studies["study"], cohorts.cases.query("cohort != 'train'")
     runs, tables = zip(
-        *(_run(scored, study.target.names, m, s, random) for m in study.models for s in study.seeds),
+        *(
+            _run(scored, study.target.names, m, s, random)
+            for m in study.models
+            for s in study.seeds
+        ),
         strict=True,
     )
     scores, selection, tuning, metrics, evaluation = map(

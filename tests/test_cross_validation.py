@@ -9,7 +9,6 @@ from lesionflow.pipeline.plan import Plan
 from lesionflow.pipeline.snapshot import Snapshot
 from support import (
     CLASSES,
-    TINY_MODEL,
     Cohorts,
     changed,
     config_for,

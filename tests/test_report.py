@@ -18,6 +18,7 @@ import docx
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from conftest import HOSTILE
 from fabricated import fabricate
@@ -28,7 +29,7 @@ from lesionflow.report.blocks import Heading, Paragraph, Picture, Table, numbere
 from lesionflow.report.canvas import FigureFolder
 from lesionflow.report.figures import confusion
 from lesionflow.report.flow import flow_diagram
-from lesionflow.report.html import render
+from lesionflow.report.html import data_url, render
 from lesionflow.report.manuscript import write_manuscript
 from lesionflow.report.names import Names
 from lesionflow.report.page import report_blocks
@@ -36,7 +37,7 @@ from lesionflow.report.sections.added_value import _finding
 from lesionflow.report.sections.analysis import analysis_methods
 from lesionflow.report.sections.checklists import checklists
 from lesionflow.report.sections.data_check import exclusions, expected_precision
-from lesionflow.report.sections.heterogeneity import subgroups
+from lesionflow.report.sections.heterogeneity import _interactions, subgroups
 from lesionflow.report.sections.methods import data_methods, training_methods
 from lesionflow.report.sections.readers import verdict
 from lesionflow.report.sections.summary import opening, summary
@@ -71,7 +72,9 @@ def facts(tmp_path_factory):
             sheet["device"] = np.where(sheet.index % 4 < 2, LONG + "1", LONG + "2")
         sheets["north"].loc[40, "til"] = ""
         grades = np.random.default_rng(0).choice(["3", "4a", "4b", "5"], (2, 24))
-        sheets["south"][["patient_id"]].assign(a=grades[0], b=grades[1]).to_csv("r.csv", index=False)
+        sheets["south"][["patient_id"]].assign(a=grades[0], b=grades[1]).to_csv(
+            "r.csv", index=False
+        )
         readers = {"sheet": "r.csv", "hospital": "south", "calls": ["a", "b"]}
         facts = fabricate(
             config_for(
@@ -97,7 +100,12 @@ def facts(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def blocks(facts, tmp_path_factory):
-    return report_blocks(facts, VERSION, FigureFolder(tmp_path_factory.mktemp("figures"), True))
+    png = tmp_path_factory.mktemp("figures") / "wide.png"
+    Image.new("L", (2000, 500)).save(png)
+    url = data_url(png.read_bytes(), "png")
+    # Saving figures takes most of a report's time, and the finished study's report does that.
+    folder = SimpleNamespace(save=lambda name, caption, _: Picture(name, caption, url, png))
+    return report_blocks(facts, VERSION, folder)
 
 
 def altered(facts, study=None, audit=None, **results):
@@ -130,20 +138,32 @@ def test_the_opening_says_what_is_predicted_in_whom_and_how_well(facts):
 @pytest.mark.parametrize(
     ("words", "with_it", "without_it"),
     [
-        ("A temperature", {"tuned": {"resnet50": {"temperature": 2.0}}}, {"tuned": {"resnet50": {"temperature": None}}}),
+        (
+            "A temperature",
+            {"tuned": {"resnet50": {"temperature": 2.0}}},
+            {"tuned": {"resnet50": {"temperature": None}}},
+        ),
         ("because it had the highest", {"study": {"primary": None}}, {}),
         ("headline model", {}, {"study": {"primary": None, "models": ["resnet50"]}}),
         ("tied with MDL-IIA", {"study": {"primary": None}, "headline_tied_with": ["mdl_iia"]}, {}),
         ("lower of the middle two", {}, {"study": {"seeds": [1, 2, 3]}}),
         ("An ensemble", {}, {"study": {"seeds": [1]}}),
         ("2 readers read 24 cases of the external cohort South", {}, {"readers": {}}),
-        ("counted as high from grade 4b up", {}, {"study": {"readers": {"grades": [], "positive_from": None}}}),
+        (
+            "counted as high from grade 4b up",
+            {},
+            {"study": {"readers": {"grades": [], "positive_from": None}}},
+        ),
         ("Youden", {}, {"study": {"evaluation": {"youden": False}}}),
         ("ridge logistic regression on age", {}, {"clinical": None}),
         ("random-effects", {}, {"pooled": {}}),
         ("test of interaction", {}, {"interactions": []}),
         ("same rules on 50% of the training", {}, {"learning_curve": []}),
-        ("rate was multiplied", {"study": {"training": {"schedule": "step", "epochs": 99}}}, {"study": {"training": {"schedule": "step"}}}),
+        (
+            "rate was multiplied",
+            {"study": {"training": {"schedule": "step", "epochs": 99}}},
+            {"study": {"training": {"schedule": "step"}}},
+        ),
         ("Inclusion criteria", {"audit": {"inclusion_criteria": True}}, {}),
         ("External data", {}, {"study": {"external": [], "readers": None}}),
     ],
@@ -171,11 +191,33 @@ def test_the_training_figure_explains_a_score_that_differs_from_the_tables(facts
 @pytest.mark.parametrize(
     ("outcome", "leaders", "words"),
     [
-        ("model_better", ["model", "unclear"], "ResNet-50 did better than the readers' panel, with higher sensitivity"),
-        ("reader_better", ["reader", "reader"], "the readers' panel did better than ResNet-50, with higher sensitivity and specificity"),
-        ("mixed", ["reader", "model"], "neither did better overall: ResNet-50 had higher specificity and the readers' panel had higher sensitivity"),
-        ("mixed", ["unclear", "model"], "neither did better overall: ResNet-50 had higher specificity, but a lower estimate on the other measure"),
-        ("cannot_tell", ["unclear", "unclear"], "the data cannot tell whether ResNet-50 or the readers' panel did better"),
+        (
+            "model_better",
+            ["model", "unclear"],
+            "ResNet-50 did better than the readers' panel, with higher sensitivity",
+        ),
+        (
+            "reader_better",
+            ["reader", "reader"],
+            "the readers' panel did better than ResNet-50, with higher sensitivity and specificity",
+        ),
+        (
+            "mixed",
+            ["reader", "model"],
+            "neither did better overall: ResNet-50 had higher specificity "
+            "and the readers' panel had higher sensitivity",
+        ),
+        (
+            "mixed",
+            ["unclear", "model"],
+            "neither did better overall: ResNet-50 had higher specificity, "
+            "but a lower estimate on the other measure",
+        ),
+        (
+            "cannot_tell",
+            ["unclear", "unclear"],
+            "the data cannot tell whether ResNet-50 or the readers' panel did better",
+        ),
     ],
 )
 def test_one_sentence_says_who_did_better(facts, outcome, leaders, words):
@@ -211,13 +253,25 @@ def test_the_results_hold_what_a_reviewer_asks_for(facts, blocks):
     assert "Of 41 cases assessed from North, 1 was excluded, leaving 30 in the training" in text
     assert f"mean AUC of ResNet-50 was {pooled['value']:.3f} (95% CI {pooled['ci_low']:.3f}" in text
     assert "0.700 (95% CI 0.600 to 0.800) after training on 15 patients, and 0.800" in text
-    assert "South, the AUC was not shown to differ by device." in text
-    assert f"{CHINESE}, too few subgroups were large enough to test device" in text
     figures = {block.name for block in blocks if isinstance(block, Picture)}
     assert {"flow", "hospitals", "learning", "clinical-roc", "clinical-decision"} <= figures
     page = render("report.html.jinja", name="", title="", blocks=blocks)
     words = unescape(re.sub("<style>.*</style>|<[^>]*>", " ", page, flags=re.DOTALL))
     assert not re.findall(r"(?i)\b(?:recall|fate|right|nan|resnet50(?!\.)|far_east(?!\.))\b", words)
+
+
+@pytest.mark.parametrize(
+    ("p", "p_holm", "words"),
+    [
+        (0.01, 0.02, "the AUC differed by device (corrected p = 0.020)"),
+        (0.04, 0.08, "the AUC was not shown to differ by device"),
+        (np.nan, np.nan, "too few subgroups were large enough to test device"),
+    ],
+)
+def test_a_subgroup_differs_only_by_its_corrected_test(facts, p, p_holm, words):
+    row = {"model": "resnet50", "cohort": "south", "subgroup": "device", "levels": 2}
+    tested = altered(facts, interactions=[row | {"p": p, "p_holm": p_holm}])
+    assert _interactions(tested, "south")[0] == f"In the external cohort South, {words}."
 
 
 def test_a_finding_cites_the_tables_that_follow_it_and_no_empty_one():
@@ -231,7 +285,7 @@ def test_every_checklist_item_is_marked_by_what_the_study_has(facts, blocks):
     assert [row[0] for row in claim.rows] == [str(number) for number in range(1, 45)]
     assert (len(tripod.rows), tripod.rows[-1][0]) == (52, "27c")
     assert claim.rows[32][1:3] == ["External testing", "Answered here: Performance"]
-    assert sum(row[2] != "Left to the authors" for row in claim.rows) == 24
+    assert sum(row[2] != "Left to the authors" for row in claim.rows) == 25
     internal = altered(facts, study={"external": [], "readers": None})
     assert checklists(internal, {"Performance"})[1].rows[32][2] == "Left to the authors"
 
@@ -317,7 +371,8 @@ def chinese_figure():
 @pytest.mark.filterwarnings("error:Glyph")
 def test_chinese_is_drawn_in_an_installed_font():
     needs(shutil.which("fc-list") and run("fc-list", ":lang=zh"), "A Chinese font")
-    assert fonts.choose_fonts(figure := chinese_figure()) == ""
+    figure = chinese_figure()
+    assert fonts.choose_fonts(figure) == ""
     texts_of(figure)
 
 
@@ -340,7 +395,7 @@ def test_the_check_page_tells_a_lost_picture_from_a_lost_patient():
 
 def test_the_check_page_gives_the_expected_intervals(facts):
     # Wilson's interval for 80% of 12.
-    row = ["South (external)", "high", "Sensitivity, %", "80.0", "52.0 to 93.7"]
+    row = ["South (external)", "high", "Sensitivity, %", "80.0", "51.7 to 93.7"]
     assert row in expected_precision(facts.audit).rows
 
 

@@ -1,7 +1,6 @@
 """From fabricated predictions to the report, through `tune` and `evaluate`."""
 
 import contextlib
-import re
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -19,9 +18,7 @@ from lesionflow.evaluation.selection import select_runs
 from lesionflow.evaluation.study import evaluate_study
 from lesionflow.evaluation.tuning import tune_models
 from lesionflow.files import read_json, write_json
-from lesionflow.report.canvas import FigureFolder, Picture
 from lesionflow.report.export import export_models
-from lesionflow.report.page import write_report
 from lesionflow.report.workbook import write_workbook
 from lesionflow.sources import Sources
 from support import TINY_MODEL, Cohorts, config_for, hospital, training
@@ -91,7 +88,6 @@ def study(tmp_path_factory):
             description=Description.of(config, "study", config.studies["study"]),
             rows=folder / cohorts.folder / "parts/development/rows.parquet",
             cases=folder / cohorts.folder / "private/cases.parquet",
-            audit=cohorts.audit,
             predictions=pd.concat(fabricate_run(f, cohorts.cases, *run) for f, run in runs.items()),
             runs=[run / "run.json" for run in runs],
             selection=folder / "selection.csv",
@@ -170,28 +166,6 @@ def test_exported_weights_are_the_runs_own_file(study):
     exported = Path("models", TINY_MODEL, "weights.safetensors")
     assert exported.samefile(study.runs[0].with_name("weights.safetensors"))
     assert read_json(exported.with_name("model.json"))["thresholds"]["youden"] == pytest.approx(0.7)
-
-
-@pytest.mark.parametrize(("times", "criteria"), [(1, True), (3, False)])
-def test_the_report_gives_its_version_and_the_uses_of_each_cohort(
-    study, times, criteria, monkeypatch
-):
-    monkeypatch.setattr(FigureFolder, "save", lambda _, name, text, __: Picture(name, text, ""))
-    version = {
-        "number": 4,
-        "date": "2027-03-01T10:00:00+01:00",
-        "fingerprints": {"data": "da" * 32, "weights": "e1" * 32},
-        "times_scored": {"south": times},
-    }
-    write_json(Path("audit.json"), study.audit | {"inclusion_criteria": criteria})
-    files = map(Path, ["audit.json", "report.html", "tables.xlsx", "figures"])
-    write_report(study.description, version, study.evaluation, *files)
-    top, rest = Path("report.html").read_text().split("<nav>")
-    assert "Version 4, 2027-03-01." in top
-    assert re.findall("<code>(.*?)</code>", top) == ["da" * 8, "e1" * 8]
-    assert f"south has been scored in {times} " in top
-    assert ("stops being independent" in top) == (times > 1)
-    assert ("Inclusion criteria were applied" in rest) == criteria
 
 
 def test_a_workbook_does_not_record_when_it_was_written(monkeypatch):

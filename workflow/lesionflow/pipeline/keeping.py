@@ -11,6 +11,7 @@ from lesionflow.schema.versions import Version
 
 KEPT = (
     "report.html",
+    "manuscript.docx",
     "tables.xlsx",
     "figures",
     "metrics.csv",

@@ -107,6 +107,7 @@ def report_and_keep(
     fingerprints: list[Path],
     runs: list[Path],
     page: Path,
+    manuscript: Path,
     workbook: Path,
     figures: Path,
 ) -> None:
@@ -131,7 +132,8 @@ def report_and_keep(
         if (last["number"] + 1, last["fingerprints"])
         == (version["number"], version["fingerprints"])
     ]
-    write_report(settings, same[0] if same else version, evaluation, audit, page, workbook, figures)
+    shown = same[0] if same else version
+    write_report(settings, shown, evaluation, audit, page, manuscript, workbook, figures)
     _drop_runs_that_left_the_config(runs)
     if not same:
         siblings = sorted({record.parents[3] for record in runs} - {study})

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 DEFAULT_FAMILY = "DejaVu Sans"
+REGULAR = 400
 PLACEHOLDERS = "Last Resort"  # it has a box for every character
 
 
@@ -14,7 +15,7 @@ PLACEHOLDERS = "Last Resort"  # it has a box for every character
 def _installed_families() -> list[str]:
     # matplotlib's stored list misses any font that was installed after it was made.
     font_manager.fontManager.ttflist = font_manager.FontManager().ttflist
-    names = {font.name for font in font_manager.fontManager.ttflist}
+    names = {font.name for font in font_manager.fontManager.ttflist if font.weight == REGULAR}
     return sorted(name for name in names if not name.startswith(PLACEHOLDERS))
 
 

@@ -13,7 +13,8 @@ from docx.shared import Emu, Mm, Pt, RGBColor
 from docx.text.paragraph import Paragraph as WordParagraph
 
 from lesionflow.report.blocks import Block, Heading, Paragraph, Picture, Table
-from lesionflow.report.office import save_undated, storable
+from lesionflow.report.office import save_undated
+from lesionflow.report.wrapping import storable
 
 WIDTH, TALLEST_FIGURE, MARGIN = Mm(170), Mm(215), Mm(20)
 MOST_ROWS_KEPT_TOGETHER = 16

@@ -1,7 +1,6 @@
 """What the workbook and the manuscript share: both are archives of XML."""
 
 import io
-import re
 from collections.abc import Callable
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
@@ -11,11 +10,6 @@ from openpyxl.xml.constants import ARC_CORE, COREPROPS_NS
 from lesionflow.files import atomic
 
 NO_PROPERTIES = f'<coreProperties xmlns="{COREPROPS_NS}"/>'
-NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
-
-
-def storable(text: str) -> str:
-    return NOT_IN_XML.sub("", text)
 
 
 def save_undated(save: Callable[[io.BytesIO], None], path: Path) -> None:

@@ -9,7 +9,8 @@ from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 
 from lesionflow.files import Json, flatten
-from lesionflow.report.office import save_undated, storable
+from lesionflow.report.office import save_undated
+from lesionflow.report.wrapping import storable
 from lesionflow.schema.analyses import Characteristics
 from lesionflow.schema.audit import Audit
 from lesionflow.schema.results import Results

@@ -54,6 +54,7 @@ def export(plan: Plan, study: str) -> Json:
     "pipeline.versions:report_and_keep",
     "studies/{study}/report",
     page=f"{STUDY}/report.html",
+    manuscript=f"{STUDY}/manuscript.docx",
     workbook=f"{STUDY}/tables.xlsx",
     figures=f"{STUDY}/figures/",
 )
