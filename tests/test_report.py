@@ -18,6 +18,7 @@ import docx
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.font_manager import findfont
 from PIL import Image
 
 from conftest import HOSTILE
@@ -278,6 +279,15 @@ def test_a_finding_cites_the_tables_that_follow_it_and_no_empty_one():
     full, empty = Table("", ["a"], [["1"]]), Table("", ["a"], [])
     given = [full, Paragraph("So.", "finding"), empty, full, Heading("Next"), full]
     assert numbered(given)[1].text == "So (Table 2)."
+    assert numbered([given[1], full, full, full])[0].text == "So (Tables 1 to 3)."
+
+
+def test_names_default_to_readable_ones_and_can_be_set():
+    names = Names({"vit": "Our network", "size_mm": "Size, mm"})
+    assert names.model("vit ensemble") == "Our network ensemble"
+    assert names.model("other/densenet121") == "DenseNet-121 of the study other"
+    columns = map(names.variable, ["size_mm", "birads", "her2_status", "breast_density", "pcr"])
+    assert list(columns) == ["Size, mm", "BI-RADS", "HER2 status", "Breast density", "pCR"]
 
 
 def test_every_checklist_item_is_marked_by_what_the_study_has(facts, blocks):
@@ -340,7 +350,7 @@ def test_a_forest_of_500_long_labels_fits_a_page_and_tells_them_apart(facts):
     _, (caption, figure), *_ = subgroups(many, folder)
     assert "488 others" in caption and figure.get_figheight() < 9
     labels = [t.get_text().replace("\n", " ") for t in figure.axes[0].get_yticklabels()]
-    assert labels[1:] == [f"Device: {LONG}{n} (n = {n})" for n in range(488, 500)]
+    assert labels[1:] == [f"Device: {LONG}{n} (n={n})" for n in range(488, 500)]
     figure.axes[0].set_xticks([])
     assert_legible(figure, texts_of(figure))
 
@@ -377,7 +387,8 @@ def test_chinese_is_drawn_in_an_installed_font():
 
 
 def test_without_a_font_the_caption_and_the_log_say_so(monkeypatch, capsys):
-    monkeypatch.setattr(fonts, "_installed_families", lambda: [fonts.DEFAULT_FAMILY])
+    latin = {fonts.DEFAULT_FAMILY: findfont(fonts.DEFAULT_FAMILY)}
+    monkeypatch.setattr(fonts, "_installed_fonts", lambda: latin)
     picture = FigureFolder(Path(), False).save("matrix", "A matrix.", chinese_figure())
     assert re.search("No installed font has the characters .*良", picture.caption)
     assert "Warning" in capsys.readouterr().out

@@ -1,6 +1,7 @@
 """What a report is made of. One list of these blocks gives the page and the manuscript."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ from lesionflow.report.wrapping import columns_of
 
 MOST_VALUES = 5  # columns of numbers that fit across A4 beside their labels
 PAGE_COLUMNS = 108  # characters of a table that do
+LIMITS = re.compile(r" \((?=\S+ to )")
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Table:
                 self,
                 columns=self.columns[:first] + self.columns[shown],
                 rows=[
-                    row[:first] + [cell.replace(" (", bracket) for cell in row[shown]]
+                    row[:first] + [LIMITS.sub(bracket, cell) for cell in row[shown]]
                     for row in self.rows
                 ],
             )
@@ -83,6 +85,19 @@ class Table:
 Block = Heading | Paragraph | Picture | Table
 
 
+def _citation(labels: Iterable[str]) -> str:
+    """Labels of one kind are consecutive."""
+    cited: dict[str, list[str]] = {}
+    for kind, number in map(str.split, labels):
+        cited.setdefault(kind, []).append(number)
+    return "; ".join(
+        f"{kind}s {first} {'to' if len(more) > 1 else 'and'} {more[-1]}"
+        if more
+        else f"{kind} {first}"
+        for kind, (first, *more) in cited.items()
+    )
+
+
 def numbered(blocks: Iterable[Block]) -> list[Block]:
     """Drop what is empty, number the tables and figures, and have each finding cite its own."""
     counts, kept = Counter[str](), list[Block]()
@@ -95,7 +110,7 @@ def numbered(blocks: Iterable[Block]) -> list[Block]:
             kept.append(replace(block, label=f"{kind} {counts[kind]}"))
     labels = [block.label if isinstance(block, Picture | Table) else "" for block in kept]
     for index, block in enumerate(kept):
-        cited = ", ".join(takewhile(bool, labels[index + 1 :]))
+        cited = _citation(takewhile(bool, labels[index + 1 :]))
         if isinstance(block, Paragraph) and block.style == "finding" and cited:
             kept[index] = replace(block, text=f"{block.text.removesuffix('.')} ({cited}).")
     return kept

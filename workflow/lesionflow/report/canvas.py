@@ -92,8 +92,9 @@ class FigureFolder:
         self.folder.mkdir(parents=True, exist_ok=True)
         drawing, png = io.BytesIO(), self.folder / f"{name}.png"
         with warnings.catch_warnings(action="ignore"):
-            figure.draw_without_rendering()
-            figure.set_layout_engine("none")  # one layout serves all three formats
+            if engine := figure.get_layout_engine():
+                engine.execute(figure)
+            figure.set_layout_engine(None)  # one layout serves all three formats
             figure.savefig(self.folder / f"{name}.pdf", metadata={"CreationDate": None})
             figure.savefig(png, dpi=300, pil_kwargs={"compress_level": 3})
             figure.savefig(drawing, format="svg", metadata={"Date": None})

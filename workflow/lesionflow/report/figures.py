@@ -106,7 +106,7 @@ def decision(facts: Facts, curves: CurvesByCohort) -> Figure:
 
 def confusion(matrices: list[tuple[str, Confusion]], classes: list[str]) -> Figure:
     """Each cell has its count, and its share of the true class, which also sets its shade."""
-    classes = [wrapped(name, 14) for name in classes]
+    classes = [wrapped(name, 16) for name in classes]
     label_room = 0.065 * max(map(columns_of, classes))
     cell = max(0.5, 0.13 * max(name.count("\n") + 1 for name in classes))
     side = 0.45 + label_room + cell * len(classes)

@@ -7,34 +7,39 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 DEFAULT_FAMILY = "DejaVu Sans"
-REGULAR = 400
+REGULAR = ("normal", 400)
 PLACEHOLDERS = "Last Resort"  # it has a box for every character
 
 
 @cache
-def _installed_families() -> list[str]:
+def _installed_fonts() -> dict[str, str]:
+    """The file of each family's regular face."""
     # matplotlib's stored list misses any font that was installed after it was made.
-    font_manager.fontManager.ttflist = font_manager.FontManager().ttflist
-    names = {font.name for font in font_manager.fontManager.ttflist if font.weight == REGULAR}
-    return sorted(name for name in names if not name.startswith(PLACEHOLDERS))
+    fonts = font_manager.fontManager.ttflist = font_manager.FontManager().ttflist
+    return {
+        font.name: font.fname
+        for font in sorted(fonts, key=lambda font: (font.name, font.fname))
+        if (font.style, font.weight) == REGULAR and not font.name.startswith(PLACEHOLDERS)
+    }
 
 
 @cache
-def _characters(family: str) -> frozenset[str]:
-    path = font_manager.findfont(font_manager.FontProperties(family=[family]))
-    return frozenset(map(chr, font_manager.get_font(path).get_charmap()))
+def _characters(file: str) -> frozenset[str]:
+    return frozenset(map(chr, font_manager.get_font(file).get_charmap()))
 
 
 def choose_fonts(figure: Figure) -> str:
     """Give the figure's text the fonts that it needs, and return the characters that none has."""
     texts, families = figure.findobj(Text), [DEFAULT_FAMILY]
-    missing = set("".join(text.get_text() for text in texts)) - _characters(DEFAULT_FAMILY) - {"\n"}
+    missing = set("".join(text.get_text() for text in texts)) - {"\n"}
+    missing -= _characters(font_manager.findfont(DEFAULT_FAMILY))
     while missing:
-        best = max(_installed_families(), key=lambda family: len(missing & _characters(family)))
-        if not missing & _characters(best):
+        found = {name: missing & _characters(file) for name, file in _installed_fonts().items()}
+        best = max(found, key=lambda name: len(found[name]))
+        if not found[best]:
             break
         families.append(best)
-        missing -= _characters(best)
+        missing -= found[best]
     for text in texts:
         text.set_fontfamily(families)
     return "".join(sorted(missing))

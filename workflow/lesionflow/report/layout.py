@@ -88,7 +88,10 @@ def comparisons(
     ]
     columns = ["Comparison", "Measure", "Cases", "Difference", "p", "p (Holm)"]
     columns += [f"Over {over}"] * bool(over)
-    tests = f"Tests: {methods_used(rows, 'test')}. Brackets hold 95% confidence intervals."
+    tests = (
+        f"Tests: {methods_used(rows, 'test')}. Brackets hold uncorrected 95% confidence intervals, "
+        "from DeLong's method where it is the test, else from the paired patient bootstrap."
+    )
     return Table(caption, columns, [line[: len(columns)] for line in lines], [tests, *notes], 2)
 
 

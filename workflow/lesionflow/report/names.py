@@ -73,7 +73,8 @@ class Names:
         return capitalised(name) if name.split(" ")[0].islower() else name
 
     def label(self, key: str) -> str:
-        return self.given.get(key, key)
+        """A class."""
+        return self.column(key)
 
     def cohort(self, key: str) -> str:
         return COHORTS.get(key) or f"{self.hospital(key)} (external)"

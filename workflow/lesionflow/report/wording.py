@@ -30,7 +30,7 @@ def metric_name(metric: str) -> str:
 
 
 def in_sentence(metric: str) -> str:
-    name = metric_name(metric)
+    name = metric_name("auc" if metric.startswith("auc_") else metric)
     return name if name.isupper() else name.lower()
 
 

@@ -30,7 +30,7 @@ def hospitals(facts: Facts, folder: FigureFolder) -> list[Block]:
     for cohort in (entry.name for entry in facts.study.external):
         row = facts.metric(cohort)
         weight = f"weight {weights[cohort]:.0%}" if cohort in weights else "not pooled"
-        rows.append(ForestRow(f"{facts.names.hospital(cohort)} (n = {row['n']}, {weight})", row))
+        rows.append(ForestRow(f"{facts.names.hospital(cohort)} (n={row['n']}, {weight})", row))
     mean = Interval(value=pooled["value"], ci_low=pooled["ci_low"], ci_high=pooled["ci_high"])
     finding = sentences(
         f"Over {len(weights)} external cohorts, the random-effects mean AUC of {facts.headline} "
@@ -100,11 +100,11 @@ def _subgroups_in(facts: Facts, folder: FigureFolder, cohort: str) -> list[Block
         f"tables.xlsx has {counted(omitted, 'other')}."
     )
     lines = [
-        ForestRow(f"{labels[row['subgroup']]} (n = {row['n']})", row)
+        ForestRow(f"{labels[row['subgroup']]} (n={row['n']})", row)
         for row in aucs
         if row["subgroup"] in labels
     ]
-    everyone, most = ForestRow(f"All (n = {whole['n']})", whole, True), MOST_ROWS_IN_A_FOREST
+    everyone, most = ForestRow(f"All (n={whole['n']})", whole, True), MOST_ROWS_IN_A_FOREST
     title = f"{facts.headline}, {facts.names.cohort(cohort)}"
     forests = [
         folder.save(
