@@ -119,7 +119,7 @@ def test_a_study_runs_on_a_real_slurm_while_its_user_edits_everything(cluster):
     cases = pd.read_parquet(STUDY / "cohorts.parquet").query("hospital == 'north'").merge(north)
     assert len(cases) == 16 and cases["label"].equals(cases["diagnosis"])
     assert len(read_json(WEIGHTS.with_name("run.json"))["history"]) == 1
-    assert "trained for 1 epochs" in (STUDY / "report.html").read_text()
+    assert "trained for 1 epoch in" in (STUDY / "report.html").read_text()
     assert any("/decoded/" in line and "\0job\0" in line for line in call.seen)
     assert [line for line in call.seen if CONSENTED in line] == []
     write_config(changed(on_cpu, training={"epochs": 3}))

@@ -108,7 +108,7 @@ def confusion(matrices: list[tuple[str, Confusion]], classes: list[str]) -> Figu
     """Each cell has its count, and its share of the true class, which also sets its shade."""
     classes = [wrapped(name, 16) for name in classes]
     label_room = 0.065 * max(map(columns_of, classes))
-    cell = max(0.5, 0.13 * max(name.count("\n") + 1 for name in classes))
+    cell = max(1.25 / len(classes), 0.5, 0.13 * max(name.count("\n") + 1 for name in classes))
     side = 0.45 + label_room + cell * len(classes)
     is_upright = label_room > cell
     height = side + 0.25 - (0 if is_upright else label_room - 0.15)

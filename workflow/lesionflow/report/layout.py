@@ -45,7 +45,7 @@ def estimates(
     caption: str, rows: Sequence[Measure], keys: list[str], names: Names, notes: list[str]
 ) -> Table:
     """A line per value of `keys` and a column per metric. Each row's own note is a footnote."""
-    metrics = list(dict.fromkeys(row["metric"] for row in rows))
+    metrics = sorted(dict.fromkeys(row["metric"] for row in rows), key=lambda name: name != "auc")
     footnotes = list(dict.fromkeys(row["note"] for row in rows if row["note"]))
     naming = {"cohort": names.cohort, "model": names.model, "class": names.label}
 

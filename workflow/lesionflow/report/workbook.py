@@ -31,16 +31,11 @@ def _cell(sheet: Any, value: Any) -> Any:
 def _characteristics(table: Characteristics) -> list[Json]:
     columns, lines = table["columns"], []
     for row in table["rows"]:
-        contrasts = dict(zip(columns[1:], row["contrasts"], strict=False))
-        lines.append(
-            {"variable": row["variable"], "level": row["level"]}
-            | dict(zip(columns, row["cells"], strict=True))
-            | {
-                f"{key} ({column})": contrasts.get(column, {}).get(key)
-                for column in columns[1:]
-                for key in ("smd", "p", "test")
-            }
-        )
+        line: Json = {"variable": row["variable"], "level": row["level"]}
+        line |= zip(columns, row["cells"], strict=True)
+        for column, contrast in zip(columns[1:], row["contrasts"], strict=False):
+            line |= {f"{key} ({column})": value for key, value in contrast.items()}
+        lines.append(line)
     return lines
 
 

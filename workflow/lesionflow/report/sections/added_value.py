@@ -86,7 +86,7 @@ def added_value(facts: Facts, folder: FigureFolder) -> list[Block]:
     ]
     rows = [row for c in facts.held_out for row in without_class_aucs(rows) if row["cohort"] == c]
     finding = sentences(*(_finding(facts, row) for row in tested if row["metric"] == "auc")) or (
-        "Added value could not be tested: that takes a test or external cohort with every class."
+        "Added value could not be tested: that takes a test or external cohort."
     )
     blocks: list[Block] = [
         Paragraph(finding, "finding"),

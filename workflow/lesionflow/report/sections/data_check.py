@@ -17,7 +17,7 @@ from lesionflow.sources import Sources
 
 MOST_LINES = 500
 READINGS = {True: "positive or high", False: "negative or low", None: "undecided"}
-AS_IN_THE_CONFIG = Names({})
+DEFAULT_NAMES = Names({})
 
 
 def _listed(caption: str, table: pd.DataFrame) -> Table:
@@ -79,7 +79,7 @@ def exclusions(rows: pd.DataFrame) -> list[Table]:
 def _flow(audit: Audit) -> Table:
     lines = [
         [
-            hospital["hospital"],
+            DEFAULT_NAMES.hospital(hospital["hospital"]),
             what,
             f"{count['patients']:,}",
             f"{count['cases']:,}",
@@ -88,7 +88,7 @@ def _flow(audit: Audit) -> Table:
         for what, count in [
             ("Assessed", hospital["assessed"]),
             *((f"Excluded: {row['reason']}", row) for row in hospital["excluded"]),
-            *((AS_IN_THE_CONFIG.cohort(row["cohort"]), row) for row in hospital["cohorts"]),
+            *((DEFAULT_NAMES.cohort(row["cohort"]), row) for row in hospital["cohorts"]),
         ]
     ]
     note = "A patient counts as excluded only if none of her cases is left."
@@ -98,7 +98,7 @@ def _flow(audit: Audit) -> Table:
 def expected_precision(audit: Audit) -> Table:
     lines = [
         [
-            AS_IN_THE_CONFIG.cohort(row["cohort"]),
+            DEFAULT_NAMES.cohort(row["cohort"]),
             row["positive_class"],
             metric_name(row["metric"]) + ", %" * (row["metric"] in PERCENTAGES),
             number(row["assumed"], row["metric"]),
@@ -120,7 +120,7 @@ def check_blocks(
     tables = [
         _flow(audit),
         expected_precision(audit),
-        equipment(audit, AS_IN_THE_CONFIG),
+        equipment(audit, DEFAULT_NAMES),
         _label_readings(rows),
         _marker_readings(rows, settings, sources),
         *exclusions(rows),

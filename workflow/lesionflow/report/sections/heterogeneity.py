@@ -46,7 +46,7 @@ def hospitals(facts: Facts, folder: FigureFolder) -> list[Block]:
 
 def _labels(facts: Facts, aucs: list[MetricRow]) -> dict[str, str]:
     """The subgroups to show: of each column, the largest levels, in their own order."""
-    labels = {}
+    labels: dict[str, str] = {}
     for column in [*(group.column for group in facts.study.subgroups), "fold"]:
         own = [row for row in aucs if row["subgroup"].startswith(f"{column}=")]
         largest = {row["subgroup"] for row in sorted(own, key=lambda r: -r["n"])[:MOST_LEVELS]}

@@ -1,9 +1,6 @@
 """How well the models did: discrimination, calibration, and the models against each other."""
 
-import math
-from statistics import mean
-
-import numpy as np
+from statistics import mean, stdev
 
 from lesionflow.report.blocks import Block, Paragraph, Table
 from lesionflow.report.canvas import FigureFolder
@@ -123,10 +120,7 @@ def _seeds(facts: Facts) -> Table:
             seed = f"{run['seed']}" + " (reported)" * run["selected"]
             lines.append([name, seed, str(run["epoch"]), *own])
         values = [[row["value"] for row in pick(rows, model=model, cohort=c)] for c in cohorts]
-        spreads = [
-            "" if math.isnan(mean(v)) else f"{number(mean(v))} ± {number(np.std(v, ddof=1))}"
-            for v in values
-        ]
+        spreads = [f"{number(mean(v))} ± {number(stdev(v))}" for v in values]
         lines.append([name, "mean ± SD", "", *spreads])
     columns = ["Model", "Seed", "Epoch kept", *map(facts.names.cohort, cohorts)]
     notes = [f"Brackets hold 95% confidence intervals: {methods_used(rows, 'method')}."]

@@ -1,6 +1,5 @@
 """The opening: what is predicted, in whom, and how well."""
 
-import math
 from collections.abc import Iterator
 
 from lesionflow.report.blocks import Block, Paragraph
@@ -41,8 +40,6 @@ def title(facts: Facts) -> str:
 def result_in(facts: Facts, cohort: str) -> str:
     auc = facts.metric(cohort)
     start = f"In {facts.names.the_cohort(cohort)} ({counted(auc['n'], 'case')}),"
-    if math.isnan(auc["value"]):
-        return f"{start} the AUC is undefined, as a class has no case."
     kind = "an AUC" if facts.is_binary else "a mean AUC over the classes"
     calls = [
         f"{metric} {in_prose(facts.metric(cohort, metric), metric)}"
