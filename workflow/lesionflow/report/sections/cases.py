@@ -74,8 +74,7 @@ def equipment(audit: Audit, names: Names) -> Table:
 
 def cases(facts: Facts, folder: FigureFolder) -> list[Block]:
     names, results, most = facts.names, facts.results, MOST_HOSPITALS_IN_A_DIAGRAM
-    order = facts.study.hospitals
-    enrolment = sorted(facts.audit["enrolment"], key=lambda row: order.index(row["hospital"]))
+    enrolment = facts.audit["enrolment"]
     caption = sentences(
         "Flow of enrolment. A patient counts as excluded only if none of her cases is left.",
         facts.audit["split_by_image"] and "Without patient ids, each image counts as a patient.",
