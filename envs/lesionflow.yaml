@@ -67,6 +67,7 @@ dependencies:
       - jsonschema-specifications==2025.9.1
       - jupyter-core==5.9.1
       - kiwisolver==1.5.1
+      - lxml==6.2.1
       - mako==1.4.3
       - markupsafe==3.0.4
       - matplotlib==3.11.2
@@ -107,6 +108,7 @@ dependencies:
       - pylibjpeg-rle==2.2.0
       - pyparsing==3.3.4
       - python-dateutil==2.9.0.post0
+      - python-docx==1.2.0
       - python-dotenv==1.2.5
       - python-multipart==0.0.37
       - pyyaml==6.0.5

@@ -32,7 +32,7 @@ def test_the_report_gives_each_models_time_and_names_no_one(monkeypatch, capsys)
     assert "No GPU is used" in text and "Zebedea" not in text and "/" not in text
     assert text.count("1.000 s a step, peak memory") == 3
     # A batch of 8 takes a second: 6 epochs of 110 batches and 60 more make 12 minutes.
-    assert text.count("Runs: 5 of 6 epochs, about 12 min each") == 3
+    assert text.count("Runs: 5; epochs: 6; about 12 min a run") == 3
     first, second = text.split("Study 2")
     # Half the training cases spare 6 epochs of 50 batches, which leaves 7 minutes.
     assert "Learning curve: 5 more, about 35 min together" in second

@@ -92,11 +92,11 @@ def test_the_page_shows_named_cases_of_any_cohort_then_correct_and_wrong_calls()
         ["south0", "south2"],
     ]
     assert "Wrong:</strong> benign, called malignant with probability 0.80" in named
-    assert "CC mammogram, first of the 2 that were scored" in named
+    assert "CC mammography, first of the 2 that were scored" in named
     shown = re.search(r'base64,([^"]+)" alt="Ultrasound"', named)[1]
     pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(shown))))
     assert (pixels[16, 4], pixels[16, 28]) == pytest.approx((255, 0), abs=5)
-    for entry in ("benign (5)", "north (2)", "远方医院 (3)", "&lt;script&gt; (8)", "Colour key"):
+    for entry in ("benign (5)", "North (2)", "远方医院 (3)", "&lt;script&gt; (8)", "Colour key"):
         assert entry in top
 
 

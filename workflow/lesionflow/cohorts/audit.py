@@ -128,9 +128,7 @@ def audit(
         for (first, second), ids in shared.items()
     ]
     if unknown := (rows["excluded"] == Reason.NOT_A_CLASS).sum():
-        warnings.append(
-            f"{unknown} rows were left out because their label is not among the classes."
-        )
+        warnings.append(f"Rows left out because their label is not among the classes: {unknown}.")
     if turned := (images["doubt"] == Reason.TURNED).sum():
         warnings.append(
             f"{turned} images are {WORDING[Reason.TURNED]}. "

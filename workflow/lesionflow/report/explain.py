@@ -1,6 +1,5 @@
 """The private page of heat maps: where each selected run looked, and which cases it finds alike."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,13 +15,14 @@ from lesionflow.files import Json, read_json, write_text
 from lesionflow.report.embedding import panel, project
 from lesionflow.report.examples import even_sample, most_confident, named_cases, with_calls
 from lesionflow.report.html import picture_url, render
+from lesionflow.report.names import VIEWS, Names
+from lesionflow.report.wording import capitalised
 from lesionflow.schema.runs import RunSettings
 from lesionflow.training.augmentation import plain_input
 from lesionflow.training.gradcam import cells_across, embed, heat_maps
 from lesionflow.training.scoring import load_network
 
 FEWEST_CELLS = 4  # across a map; with fewer, one cell covers a third of the picture's width
-VIEW_NAMES = {"US": "Ultrasound", "MLO": "MLO mammogram", "CC": "CC mammogram"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Explainer:
             if view in self.seen:
                 shown = (grey - grey.min()) / max(np.ptp(grey), 1e-6)
                 urls = picture_url(shown), picture_url(_overlay(shown, own_heat))
-                views.append(View(VIEW_NAMES[view], counts[view], *urls))
+                views.append(View(capitalised(VIEWS[view]), counts[view], *urls))
         called = self.settings["classes"][case["call"]]
         return case | {"called": called, "views": views, "has_heat": heat.any()}
 
@@ -91,14 +91,14 @@ class Explainer:
         images = self._images(case)
         return sorted(set(images.loc[images["view"].isin(self.seen), "device"]))
 
-    def embedding(self, calls: pd.DataFrame, called: Callable[[str], str]) -> Json:
+    def embedding(self, calls: pd.DataFrame, names: Names) -> Json:
         sample = even_sample(calls)
         cases = sample.to_dict("records")
         points = project(np.concatenate([embed(self.network, self._input(c)) for c in cases]))
         colourings = {
-            "class": sample["label"].map(called),
-            "hospital": sample["hospital"].map(called),
-            "scanner": pd.Series([" + ".join(map(called, self._scanners(c))) for c in cases]),
+            "class": sample["label"].map(names.label),
+            "hospital": sample["hospital"].map(names.hospital),
+            "scanner": pd.Series([" + ".join(self._scanners(c)) for c in cases]),
         }
         return {
             "model": self.settings["model"],
@@ -122,10 +122,6 @@ def write_gradcam_page(
     page: Path,
 ) -> None:
     """Write a study's private page of heat maps. Of `members`, development comes first."""
-
-    def called(key: str) -> str:
-        return names.get(key, key)
-
     parts = [
         pd.read_parquet(table).reset_index(names="row").assign(cache=cache)
         for table, cache in zip(members, caches, strict=True)
@@ -149,7 +145,7 @@ def write_gradcam_page(
         explainer = Explainer(settings, run.with_name("weights.safetensors"), images)
         sections.append(explainer.section(groups, calls.iloc[0].to_dict()))
         if model == headline:
-            embedding = explainer.embedding(calls, called)
+            embedding = explainer.embedding(calls, Names(names))
     context = {"sections": sections, "embedding": embedding, "colour_key": _colour_key()}
-    write_text(page, render("gradcam.html.jinja", name=name, called=called, **context))
+    write_text(page, render("gradcam.html.jinja", name=name, names=Names(names), **context))
     print(f"Wrote {page}")

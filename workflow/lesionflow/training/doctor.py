@@ -133,7 +133,7 @@ def _model(
             + ("rounding" if apart.is_rounding else "too far. Try another card, and report this.")
         )
     seconds = _run_seconds(run, trial)
-    yield f"    Runs: {run['runs']} of {training['epochs']} epochs, about {_duration(seconds)} each"
+    yield f"    Runs: {run['runs']}; epochs: {training['epochs']}; about {_duration(seconds)} a run"
     shorter = sum(_run_seconds(run, trial, share) for share in run["shares"])
     if run["shares"]:
         yield f"    Learning curve: {len(run['shares'])} more, about {_duration(shorter)} together"
