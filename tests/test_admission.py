@@ -3,12 +3,16 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from lesionflow.config.hospital import Hospital
+from lesionflow.config.jobs import Geometry
 from lesionflow.errors import UserError
 from lesionflow.folders import walk
+from lesionflow.images.geometry import decode_image
 from lesionflow.images.index import build_index
 from lesionflow.images.inspection import inspect_header
 from lesionflow.images.pictures import read_header
@@ -58,6 +62,34 @@ def modified(code):
         (ultrasound("0211"), ["elastography", "doppler"]),
         (ultrasound("0000"), ["secondary_capture"]),
         (ultrasound("0001") | {"SeriesDescription": "Breast with elastography and biopsy"}, []),
+        *(
+            (NATIVE | {"SeriesDescription": name}, kinds)
+            for name, kinds in {
+                "US GUIDED CORE BIOPSY LT BREAST WITH CLIP": ["biopsy"],
+                "Specimen": ["specimen"],
+                "CEUS": ["contrast"],
+                "US breast +/- biopsy": [],
+                "Breast elastography": [],
+            }.items()
+        ),
+        (NATIVE | {"ContrastBolusAgent": "SonoVue"}, ["contrast"]),
+        (NATIVE | {"ContrastBolusAgent": "None"}, []),
+        *(
+            (mammogram(SeriesDescription=name), kinds)
+            for kinds, names in [
+                (["tomosynthesis"], ["L CC Breast Tomosynthesis Image"]),
+                (["biopsy"], ["L CC POST CLIP", "Wire Localization", "NEEDLE LOC", "Biopsie"]),
+                (["contrast"], ["L CC DES", "INSIGHT CEM L CC", "Galactogram L CC"]),
+                (["specimen"], ["Praeparat", "Präparat"]),
+                ([], ["Mammographie des seins", "Screening Tomosynthesis", "CEM low energy"]),
+                ([], ["L CC nipple marker", "Screening with CAD"]),
+            ]
+            for name in names
+        ),
+        (mammogram(StudyDescription="Biopsy", ProtocolName="Breast Tomosynthesis Image"), []),
+        (mammogram(PaddleDescription="5x5 STANDARD BIOPSY"), ["biopsy"]),
+        (mammogram(ConversionType="WSD", SeriesDescription="CAD result"), ["secondary_capture"]),
+        (modified("399161006"), ["rolled_or_tangential"]),  # cleavage
         ({"Modality": "OT"}, ["secondary_capture"]),
         ({"ConversionType": "WSD"}, ["secondary_capture"]),
         ({"ConversionType": "WSD", "SequenceOfUltrasoundRegions": [region(0, 0, 9, 9)]}, []),
@@ -170,10 +202,56 @@ def test_one_woman_under_several_ids_stops_the_study():
 
 
 @pytest.mark.parametrize(
-    "ids", [["0"] * 4, [""] * 4, ["Anonymous", "Anonymous", "a", "b"], ["X"] * 11 + ["a", "b"]]
+    "ids",
+    [
+        *(["0"] * 4, [""] * 4, ["Q"] * 11 + ["a", "b"]),
+        [*["Anonymous", "000000", "N/A", "NOID", "Anonymous ID"] * 2, "a", "b"],
+    ],
 )
 def test_an_id_left_by_anonymisation_joins_no_one(ids):
     assert not index(sheet_of(ids))["problem"].any()
+
+
+@pytest.mark.parametrize(
+    ("typed", "stored", "faults", "message"),
+    [
+        ("a b c", "h1 H1 H2", 2, "as do the patients a, b"),
+        ("a b c", "000 000 001", 2, "as do the patients a, b"),
+        ("a b c", "ANON1 ANON1 ANON2", 2, "as do the patients a, b"),
+        ("a a b", "H1 H2 H3", 2, "the files of its patient have H1, H2"),
+        ("1 2 3 4 5", "02 01 03 04 05", 2, "has the PatientID 02, not 1"),
+        ("a a a b", "h1 H1 N/A H2", 0, ""),
+        ("1 2 3", "2 3 4", 0, ""),
+    ],
+)
+def test_patient_ids_go_one_to_one_with_the_headers(typed, stored, faults, message):
+    details = index(sheet_of(stored.split()).assign(patient_id=typed.split()))["problem_detail"]
+    assert (details != "").sum() == faults
+    assert message in details[0]
+
+
+def test_a_mask_is_no_scan_whatever_its_name_but_a_small_breast_is():
+    sheet, mask = hospital("north", 16), np.pad(np.full((90, 90), 255, np.uint8), 201)
+    soft = np.asarray(Image.fromarray(mask).reduce(4))
+    files = {"a.png": mask, "b.jpg": 255 - mask, "c.png": soft, "d.png": mask * 0}
+    files["small.png"] = np.pad(GREY, ((300, 300), (0, 500)))
+    sheet.loc[:4, "image"] = [save(pixels, name) for name, pixels in files.items()]
+    reasons = Cohorts(config_for({"north": sheet})).reason
+    assert list(reasons) == [f"north{k}" for k in range(4)]
+    assert all("two grey levels" in reason for reason in reasons.values())
+
+
+def test_16_bit_dicom_with_no_window_goes_by_bit_depth():
+    record = {"frame": "", "region": [], "view": "US", "bit_depth": 16}
+
+    def decoded(bit_depth, bits=16, **tags):
+        path = write_dicom("a.dcm", GREY * np.uint16(16), bits, **tags)
+        row = record | {"path": path, "bit_depth": bit_depth}
+        return decode_image(row, None, Geometry(size=8, margin=None, orient=False))
+
+    assert decoded(16).doubt == Reason.DIM
+    assert decoded(12).doubt == decoded(16, WindowCenter=2048, WindowWidth=4096).doubt == ""
+    assert decoded(12).pixels == pytest.approx(decoded(16, bits=12).pixels, abs=1)
 
 
 def test_class_folders_with_one_id_for_everyone_go_by_image():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib import colormaps
 
 from lesionflow.config.jobs import Geometry
 from lesionflow.errors import UserError
@@ -38,6 +39,19 @@ def test_only_clear_overlays_count_on_any_tint(seed, tint):
         (overlaid(plain, "elastogram", 0.3, random), True),
     ]:
         assert has_overlay(colours, 255) == has_overlay(as_jpeg(colours, 75), 255) == expected
+
+
+@pytest.mark.parametrize("tint", ["hot", "afmhot"])
+def test_a_strong_tint_over_all_the_tissue_is_no_overlay(tint):
+    colours = colormaps[tint](GREY, bytes=True)[..., :3]
+    assert not has_overlay(colours, 255)
+    assert has_overlay(overlaid(colours, "elastogram", 0.3, np.random.default_rng(0)), 255)
+
+
+def test_a_blue_elastogram_that_fills_the_middle_is_no_tint():
+    colours = tinted(GREY, "grey")
+    colours[15:-15, 15:-15] = colours[15:-15, 15:-15] // 2 + (0, 0, 100)
+    assert has_overlay(colours, 255)
 
 
 def test_a_coloured_backdrop_is_no_overlay():

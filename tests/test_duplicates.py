@@ -119,9 +119,7 @@ def blank_screen():
 @pytest.mark.parametrize(
     "blank",
     [
-        np.zeros((80, 96), np.uint8),
-        np.full((80, 96), 90, np.uint8),
-        np.tri(80, 96, dtype=np.uint8) * 200,
+        np.tri(80, 96, dtype=np.uint8) * 100 + np.tri(80, 96, -30, dtype=np.uint8) * 100,
         blank_screen(),
     ],
 )

@@ -50,6 +50,12 @@ SAVED = {
     "grey and alpha": lambda: save(painted((255, 255), (255, 0)), "m.png"),
     "palette": lambda: paletted(painted(1, 0)),
     "cut from the picture": lambda: save(picture(0) * LESION, "m.png"),
+    "cut, with a dark rim": lambda: save(
+        picture(0) // np.where(np.hypot(X - 41, Y - 33) < 12, 1, 3).astype(np.uint8) * LESION,
+        "m.png",
+    ),
+    "the picture's alpha": lambda: save(np.dstack([picture(0), painted(255, 0)]), "m.png"),
+    "with a stray pixel": lambda: save(LESION | (X + Y == 1), "m.png"),
     "viridis": lambda: save(colormaps["viridis"](LESION * 1.0, bytes=True), "m.png"),
     "jpeg": lambda: save(painted(255, 0), "m.jpg", quality=50),
     "jpeg on white": lambda: save(painted(0, 255), "m.jpg"),
@@ -65,7 +71,11 @@ BLURRED = {
     "blurred": lambda: save(soft(painted(255, 0), 3), "m.png"),
     "blurred alpha": lambda: save(np.dstack([painted(RED, RED), soft(painted(255, 0))]), "m.png"),
     "blurred viridis": lambda: save(colormaps["viridis"](soft(LESION * 255), bytes=True), "m.png"),
+    "blurred magma": lambda: save(colormaps["magma"](soft(LESION * 255, 4), bytes=True), "m.png"),
     "viridis jpeg": lambda: save(colormaps["viridis"](LESION * 1.0, bytes=True)[..., :3], "m.jpg"),
+    "red jpeg saved again": lambda: save(
+        np.asarray(Image.open(save(painted(RED, BLACK), "m.jpg"))), "m.png"
+    ),
     "red jpeg": lambda: save(painted(RED, BLACK), "m.jpg"),
     "grey rim": lambda: save(
         np.maximum(painted(255, 0), (np.hypot(X - 41, Y - 33) < 15) * np.uint8(128)), "m.png"
@@ -109,6 +119,28 @@ def test_one_stray_pixel_is_a_label_and_a_second_patch_of_one_label_is_not():
     with pytest.raises(BadImage, match=r"several labels \(1, 2\)"):
         box(save(mask, "m.png"))
     assert box(save(painted(255, 0, 255), "m.jpg")) == BOTH
+
+
+def test_a_speck_counts_beside_the_lesion_or_among_specks():
+    assert box(save(LESION | ((X == 57.5) & (Y == 33.5)), "m.png")) == (27, 19, 58, 47)
+    assert box(save((X == Y) & (X % 30 == 10.5), "m.png")) == (10, 10, 71, 71)
+
+
+def test_faint_labels_in_a_jpeg_are_not_passed_over():
+    faint = painted(255, 0)
+    faint[55:75, 65:85] = 40
+    with pytest.raises(BadImage, match="several labels"):
+        box(save(faint, "m.jpg"))
+    with pytest.raises(BadImage, match="too faint"):
+        box(save(painted(3, 0), "m.jpg", quality=95))
+
+
+def test_mask_labels_let_a_plain_mask_pass_but_not_another_label():
+    for lesion, background, wanted in [(0, 255, "2"), (1, 0, "255"), (255, 0, "2")]:
+        assert box(save(painted(lesion, background), "m.png"), wanted) == BOX
+    for lesion, wanted in [(1, "2"), (255, "128"), (2, "255")]:
+        with pytest.raises(BadImage, match="none of the labels"):
+            box(save(painted(lesion, 0), "m.png"), wanted)
 
 
 def test_a_lesion_may_take_up_most_of_the_border_but_a_frame_is_no_background():

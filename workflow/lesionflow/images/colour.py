@@ -10,6 +10,7 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 LEAST_SHARE = 0.008  # of the picture; flow of 1% loses its thinnest parts on the way
 LEAST_COLOUR = 0.2  # as the gap between the strongest and the weakest channel
 STRONGEST_TINT = 0.55
+NEARLY_GREY, LEAST_GREY_SHARE = 0.05, 0.02
 BRIGHTNESS_STEPS, SMOOTHED_STEPS = 32, 7
 WORKING_SIZE = 512
 STROKE_PIXELS, STROKE_SHARE = 5, 1 / 130  # a stroke is thinner; the share is of the longer side
@@ -35,7 +36,8 @@ def has_overlay(colours: np.ndarray, white: float) -> bool:
     border = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
     shown = np.abs(colours - np.median(border, axis=0)) @ np.ones(3) > 0.05  # not the backdrop
     middle = _middle(*coloured.shape)
-    tissue = shown & middle & (spread < STRONGEST_TINT)
+    tissue = shown & middle
+    tissue &= _may_be_tint(colours, spread, shown, tissue)
     strength = _spread(colours - _tint(colours, tissue)) if tissue.any() else spread
     strength *= coloured & shown
     return _patch_area(strength, _has_flow_hue(colours), middle) >= LEAST_SHARE * int(spread.size)
@@ -67,6 +69,23 @@ def _tint(colours: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     every = np.arange(steps.max() + 1)
     curve = np.stack([np.interp(every, present, channel) for channel in usual.T], axis=-1)
     return np.asarray(curve[steps])
+
+
+def _may_be_tint(
+    colours: np.ndarray, spread: np.ndarray, shown: np.ndarray, tissue: np.ndarray
+) -> np.ndarray:
+    """Strong colour is a tint only in much of the tissue, and where none of it is grey."""
+    is_weak = spread < STRONGEST_TINT
+    is_grey = shown & (spread < NEARLY_GREY) & (np.abs(colours @ LUMA - 0.5) < 0.4)
+    if is_grey.mean() > LEAST_GREY_SHARE:
+        return np.asarray(is_weak & ~_is_pure_blue(colours))
+    return np.asarray(is_weak | ((tissue & ~is_weak).sum() > tissue.sum() / 4))
+
+
+def _is_pure_blue(colours: np.ndarray) -> np.ndarray:
+    """As soft tissue is in an elastogram, which may fill the middle. A blue tint has more green."""
+    red, green, blue = np.moveaxis(colours, -1, 0)
+    return np.asarray((blue - green > LEAST_COLOUR) & (np.abs(green - red) < (blue - green) / 5))
 
 
 def _has_flow_hue(colours: np.ndarray) -> np.ndarray:

@@ -34,6 +34,16 @@ def displayed(path: str, dataset: Dataset, frame: int) -> np.ndarray:
     return np.asarray(levels.astype(np.float32)[pixels])
 
 
+def hides_its_depth(dataset: Dataset) -> bool:
+    """Whether it is shown over all 16 bits, like a PNG, though it may use fewer."""
+    return (
+        (dataset.BitsStored, dataset.PixelRepresentation) == (16, 0)
+        and dataset.PhotometricInterpretation == "MONOCHROME2"
+        and dataset.get("PresentationLUTShape") != "INVERSE"
+        and not any(map(dataset.get, ("WindowWidth", "VOILUTSequence", "ModalityLUTSequence")))
+    )
+
+
 def _with_frame_settings(dataset: Dataset, frame: int) -> Dataset:
     """Tomosynthesis and other enhanced objects keep their windows in functional groups."""
     shared = dataset.get("SharedFunctionalGroupsSequence") or []

@@ -19,7 +19,9 @@ from lesionflow.images.thumbnails import THUMBNAIL_SHAPE, make_thumbnail
 from lesionflow.schema.reasons import Reason
 
 OVERVIEW_SIZE = 64
-FINDINGS = ("picture_hash", "doubt", "has_overlay")
+FINDINGS = ("picture_hash", "doubt", "has_overlay", "excluded")
+LEVELS_SAMPLE = (128, 128)
+EDGE_SHARE = 0.05  # of a mask, that a soft edge or JPEG noise may take up
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Decoded:
     picture_hash: str
     doubt: str = ""
     has_overlay: bool = False
+    excluded: str = ""
 
 
 def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decoded:
@@ -36,7 +39,7 @@ def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decode
     opened = open_picture(record["path"], record["frame"])
     picture, white, orientation = opened.grey, opened.white, opened.orientation
     doubt = Reason.TURNED if lesion is not None and orientation != 1 else ""
-    if white == WHITE:  # PNG and TIFF do not say how many of their 16 bits are in use
+    if white == WHITE:  # the file does not say how many of its 16 bits are in use
         white, brightest = 2 ** record["bit_depth"] - 1, np.asarray(picture).max()
         if brightest > white:
             raise BadImage(f"holds the value {brightest:.0f}, beyond its hospital's `bit_depth`")
@@ -54,6 +57,7 @@ def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decode
         return np.asarray(np.rint(unit.clip(0, 1) * WHITE), np.uint16)
 
     overview, thumbnail = square(picture, OVERVIEW_SIZE), make_thumbnail(picture, orientation)
+    excluded = Reason.NOT_A_SCAN if _has_two_levels(picture) else ""
     if lesion is not None and geometry.margin is not None:
         shifted = (lesion[0] - left, lesion[1] - top, lesion[2] - left, lesion[3] - top)
         picture = _crop_square(
@@ -67,7 +71,16 @@ def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decode
     picture_hash = hashlib.sha256(overview.tobytes()).hexdigest()[:24]
     colours = None if opened.colours is None else opened.colours[top:bottom, left:right]
     is_overlaid = colours is not None and has_overlay(colours, white)
-    return Decoded(pixels, thumbnail, picture_hash, doubt, is_overlaid)
+    return Decoded(pixels, thumbnail, picture_hash, doubt, is_overlaid, excluded)
+
+
+def _has_two_levels(picture: Image.Image) -> bool:
+    """A small breast is nearly all background too, but no one level prevails in its tissue."""
+    sample = np.asarray(picture.resize(LEVELS_SAMPLE, Image.Resampling.NEAREST))
+    _, counts = np.unique(sample, return_counts=True)
+    commonest = np.sort(counts)[-2:]
+    others = sample.size - commonest.sum()
+    return bool(others < min(commonest[0], EDGE_SHARE * sample.size))
 
 
 def try_decode(task: tuple[Json, Box | None], geometry: Geometry) -> tuple[Decoded, Json]:

@@ -16,7 +16,11 @@ from lesionflow.config.target import Markers
 from lesionflow.errors import UserError
 from lesionflow.files import write_parquet
 from lesionflow.images.admission import admit_kinds
-from lesionflow.images.contradictions import telling_ids, with_contradictions, with_split_patients
+from lesionflow.images.contradictions import (
+    telling_ids,
+    with_contradictions,
+    with_mistaken_patients,
+)
 from lesionflow.images.inspection import Probe, files_of, inspect_files
 from lesionflow.images.listing import (
     exported_images,
@@ -57,7 +61,7 @@ def build_index(
     )
     images = _with_exclusions(images, sheets)
     if not hospital.is_export and "patient_id" not in hospital.trust_sheet:
-        images = with_split_patients(images)
+        images = with_mistaken_patients(images)
     return INDEXED.check(images[INDEXED.names])
 
 

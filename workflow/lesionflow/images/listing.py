@@ -76,13 +76,14 @@ def listed_images(hospital: Hospital, table: SheetTable) -> pd.DataFrame:
 
 def with_stray_masks(images: pd.DataFrame, hospital: Hospital, sources: Sources) -> pd.DataFrame:
     """List the files of class folders that are named like masks, and are none or have no image."""
-    longer_word = re.compile(re.escape(hospital.mask_suffix) + r"(?<=[a-z])[a-z]{2}[^/]*$")
+    suffix = re.compile(re.escape(hospital.mask_suffix), re.IGNORECASE)
+    longer_word = re.compile(suffix.pattern + r"(?<=[a-z])[a-z]{2}[^/]*$", suffix.flags)
     masks = [[path for path in paths if not longer_word.search(path)] for paths in images["masks"]]
     root, known = str(hospital.folder), {*images["path"], *chain.from_iterable(masks)}
     found = {
         file: path
         for file in sources.listing(root)
-        if hospital.mask_suffix in file and (path := locate(root, file)) not in known
+        if suffix.search(file) and (path := locate(root, file)) not in known
     }
     strays = pd.DataFrame({"image": list(found), "path": list(found.values())}, dtype=str).assign(
         patient_id=list(found), excluded=Reason.STRAY_MASK, excluded_detail="see `mask_suffix`"

@@ -5,21 +5,13 @@ a soft edge or JPEG noise only lies between labels, and goes to the nearest.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
 
-from lesionflow.images.pictures import (
-    BadImage,
-    frame_index,
-    is_dicom,
-    load_stored,
-    open_frame,
-    reading,
-)
+from lesionflow.images.mask_files import OPAQUE, Mask, open_mask
+from lesionflow.images.pictures import BadImage, reading
 
-OPAQUE = 0xFF000000
 BLANKS = (0, OPAQUE)  # black or clear
 NEIGHBOURS = np.ones((3, 3))
 WHOLE_FRAME = 0.9  # of the width and the height
@@ -27,69 +19,9 @@ PREVAILING = 0.15  # of a lesion's pixels
 BORDER_SHARE = 2 / 3  # that any background but black must have
 MOST_CRISP_VALUES, LARGEST_LABEL_NUMBER = 8, 32
 # In a soft or noisy mask, as shares of its contrast:
-NOISE, FLAT, FAINTEST_SPOT = 0.2, 0.08, 0.35
-
-
-@dataclass(frozen=True)
-class Mask:
-    """`codes` holds a number for each pixel: its value, or if `is_colour` its four RGBA bytes."""
-
-    codes: np.ndarray
-    is_colour: bool
-    palette: Sequence[int] = ()
-    is_lossy: bool = False
-
-    def channels(self, codes: np.ndarray) -> np.ndarray:
-        """Values that can be compared by distance. A colour fades with its opacity."""
-        if not self.is_colour:
-            return codes[..., None].astype(np.float32)
-        rgba = codes.astype("<u4")[..., None].view(np.uint8).astype(np.float32)
-        return np.concatenate([rgba[..., :3] * rgba[..., 3:] / 255, rgba[..., 3:]], axis=-1)
-
-    def name(self, code: float) -> str:
-        if not self.is_colour:
-            return f"{code:g}"
-        rgb = int(code).to_bytes(4, "little")[:3]
-        return str(rgb[0]) if len(set(rgb)) == 1 else f"#{rgb.hex()}"
-
-    def meanings(self, name: str) -> list[int]:
-        """The codes that a label in the config may stand for."""
-        if name.startswith("#"):
-            colours = [bytes.fromhex(name[1:])]
-        else:
-            number = int(name)
-            if not self.is_colour:
-                return [number]
-            colours = [bytes(self.palette[3 * number : 3 * number + 3])]
-            colours += [bytes([number] * 3)] if number < 256 else []
-        return [int.from_bytes(c, "little") | OPAQUE for c in colours if c and self.is_colour]
-
-
-def _coloured(image: Image.Image) -> Mask:
-    codes = np.asarray(image.convert("RGBA")).view("<u4")[..., 0]
-    is_clear = codes < 2**24
-    # Some programs leave alpha at 0 throughout, and mean nothing by it.
-    codes = codes | np.uint32(OPAQUE) if is_clear.all() else np.where(is_clear, 0, codes)
-    return Mask(codes, True, image.getpalette() or ())
-
-
-def _read(path: str, frame: str) -> tuple[Mask, int]:
-    """A mask of several frames is read at its image's frame."""
-    if is_dicom(path):
-        from lesionflow.images.dicom import frame_count, read_dataset
-        from lesionflow.images.display import stored_frame
-
-        dataset = read_dataset(path)
-        if (count := frame_count(dataset)) > 1 and "SegmentSequence" in dataset:
-            raise BadImage("is a DICOM segmentation of several frames; save the lesion's alone")
-        values = stored_frame(path, dataset, frame_index(frame if count > 1 else "", count))
-        return _coloured(Image.fromarray(values)) if values.ndim == 3 else Mask(values, False), 1
-    with open_frame(path, frame, or_only=True) as image:
-        stored, orientation = load_stored(image)
-        is_grey = stored.mode in ("1", "L", "F") or stored.mode.startswith("I")
-        plain = stored.convert("L") if stored.mode == "1" else stored
-        mask = Mask(np.asarray(plain), False) if is_grey else _coloured(stored)
-        return replace(mask, is_lossy=image.format == "JPEG"), orientation
+NOISE, FLAT, FAINTEST_SPOT, FAINTEST_AREA = 0.2, 0.08, 0.35, 0.06
+SPECK_PIXELS, SPECK_SHARE = 4, 0.02  # a speck is no larger; the share is of the largest patch
+SPECK_GAP = 9  # pixels; what is nearer belongs to a ragged outline
 
 
 def _background(mask: Mask) -> float:
@@ -107,7 +39,7 @@ def _distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.asarray(np.abs(first - second).max(axis=-1))
 
 
-def _label_pixels(strength: np.ndarray, is_soft: bool) -> np.ndarray:
+def _label_pixels(channels: np.ndarray, strength: np.ndarray, is_soft: bool) -> np.ndarray:
     """The pixels that hold a label's own value. `strength` is their distance from background."""
     from scipy import ndimage
 
@@ -117,8 +49,10 @@ def _label_pixels(strength: np.ndarray, is_soft: bool) -> np.ndarray:
         is_solid = ndimage.morphological_gradient(strength, 3) == 0
         return np.asarray((strength > 0) & (is_solid | (strength == peaks[spots])))
     contrast = strength.max()
-    is_flat = ndimage.morphological_gradient(strength, 5) <= FLAT * contrast
-    is_flat &= strength > NOISE * contrast
+    change = ndimage.morphological_gradient(channels, (5, 5, 1)).max(axis=-1)
+    # A faint label must be the flatter, or the foot of a soft edge would pass for one.
+    is_flat = change <= np.minimum(FLAT * contrast, strength / 4)
+    is_flat &= strength > FAINTEST_AREA * contrast
     # A spot too small to have a flat top is known by its peak.
     spots, count = ndimage.label(strength > FAINTEST_SPOT * contrast, NEIGHBOURS)
     for spot in np.setdiff1d(np.arange(1, count + 1), spots[is_flat]):
@@ -136,12 +70,20 @@ def _labels(mask: Mask, codes: np.ndarray, tolerance: float) -> np.ndarray:
     return np.array(labels)
 
 
+def _is_plain(name: str, wanted: Sequence[str]) -> bool:
+    """Whether a mask's only label just marks the lesion, and is not one that `wanted` omits."""
+    is_number = [label.isdecimal() and int(label) <= LARGEST_LABEL_NUMBER for label in wanted]
+    return {"0": True, "1": not any(is_number), "255": all(is_number)}.get(name, False)
+
+
 def _chosen(mask: Mask, labels: np.ndarray, wanted: Sequence[str], tolerance: float) -> np.ndarray:
     names = sorted({mask.name(code) for code in labels})
     listing = ", ".join(names[:MOST_CRISP_VALUES])
-    if not wanted:
+    if not wanted or (len(names) == 1 and _is_plain(names[0], wanted)):
         if len(names) > 1:
-            raise BadImage(f"has several labels ({listing}); set `mask_labels` to the lesion's")
+            remedy = "set `mask_labels` to the lesion's"
+            remedy += ", or if it is cut from the scan, cut it again as PNG" * mask.is_lossy
+            raise BadImage(f"has several labels ({listing}); {remedy}")
         return np.ones(len(labels), bool)
     meant = mask.channels(np.array([code for name in wanted for code in mask.meanings(name)]))
     found = mask.channels(labels | np.uint32(OPAQUE) if mask.is_colour else labels)
@@ -151,15 +93,24 @@ def _chosen(mask: Mask, labels: np.ndarray, wanted: Sequence[str], tolerance: fl
     return np.asarray(chosen)
 
 
-def _is_cut_out(strength: np.ndarray) -> bool:
+def _is_cut_out(codes: np.ndarray, strength: np.ndarray) -> bool:
     """Whether the lesion's own pixels stand for its mask: no level prevails, nor fades outwards."""
     from scipy import ndimage
 
     marked = strength > 0
     inner, rim = strength[marked], strength[marked & ~ndimage.binary_erosion(marked)]
-    _, counts = np.unique(inner, return_counts=True)
+    _, counts = np.unique(codes[marked], return_counts=True)
     is_texture = len(counts) > LARGEST_LABEL_NUMBER and counts.max() < PREVAILING * inner.size
-    return bool(is_texture and np.median(rim) > np.median(inner) / 2)
+    return bool(is_texture and np.median(rim) > np.quantile(inner, 0.9) / 6)
+
+
+def _without_specks(lesion: np.ndarray) -> np.ndarray:
+    """A slip of the mouse would stretch the crop."""
+    from scipy import ndimage
+
+    patches, _ = ndimage.label(ndimage.maximum_filter(lesion, SPECK_GAP), NEIGHBOURS)
+    areas = np.bincount(patches[lesion], minlength=1)
+    return np.asarray(lesion & (areas[patches] > min(SPECK_PIXELS, SPECK_SHARE * areas.max())))
 
 
 def _lesion(mask: Mask, codes: np.ndarray, background: float, wanted: Sequence[str]) -> np.ndarray:
@@ -173,11 +124,13 @@ def _lesion(mask: Mask, codes: np.ndarray, background: float, wanted: Sequence[s
     channels = mask.channels(codes)
     strength = _distance(channels, mask.channels(np.array([background])))
     is_label_map = values.dtype.kind != "f" and strength.max() <= LARGEST_LABEL_NUMBER
+    if is_label_map and mask.is_lossy:
+        raise BadImage("is too faint to tell from its JPEG noise; export it again as PNG")
     is_soft = (mask.is_lossy or len(values) > MOST_CRISP_VALUES) and not is_label_map
-    if is_soft and not wanted and _is_cut_out(strength):
+    if is_soft and not (wanted or mask.is_lossy) and _is_cut_out(codes, strength):
         return np.asarray(marked)
     tolerance = NOISE * strength.max() if is_soft else 0
-    certain = _label_pixels(strength, is_soft)
+    certain = _label_pixels(channels, strength, is_soft)
     labels = _labels(mask, codes[certain], tolerance)
     chosen = _chosen(mask, labels, wanted, tolerance)
     to_lesion, to_rest = np.full_like(strength, np.inf), strength
@@ -194,7 +147,7 @@ def read_mask(
 ) -> tuple[Image.Image, int]:
     """The lesion as a two-level picture, and its orientation. `size` is its image's."""
     with reading(path):
-        mask, orientation = _read(path, frame)
+        mask, orientation = open_mask(path, frame)
         if sorted(mask.codes.shape) != sorted(size):  # it may be turned
             raise BadImage(
                 "is {} by {} pixels, and not {} by {}".format(*mask.codes.shape[::-1], *size)
@@ -205,7 +158,7 @@ def read_mask(
         left, top, right, bottom = box
         around = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
         lesion = np.zeros(mask.codes.shape, bool)
-        lesion[around] = _lesion(mask, mask.codes[around], background, labels)
+        lesion[around] = _without_specks(_lesion(mask, mask.codes[around], background, labels))
         span = min(lesion.any(axis=0).mean(), lesion.any(axis=1).mean())
         if background not in BLANKS and span > WHOLE_FRAME:
             raise BadImage("has no clear background; save the lesion in white on black")

@@ -184,11 +184,15 @@ def read_picture(path: str, frame: str = "") -> tuple[Image.Image, float, int]:
 
 def _dicom_picture(path: str, frame: str) -> Picture:
     from lesionflow.images.dicom import frame_count, pixel_aspect, read_dataset
-    from lesionflow.images.display import displayed
+    from lesionflow.images.display import displayed, hides_its_depth
 
     dataset = read_dataset(path)
     _refuse_huge(dataset.Columns, dataset.Rows)
     pixels = displayed(path, dataset, frame_index(frame, frame_count(dataset)))
+    if hides_its_depth(dataset):
+        return Picture(
+            Image.fromarray(np.rint(pixels * 65535)), 65535, aspect=pixel_aspect(dataset)
+        )
     grey, colours = (pixels @ LUMA, pixels) if pixels.ndim == 3 else (pixels, None)
     return Picture(Image.fromarray(grey), 1, 1, colours, pixel_aspect(dataset))
 

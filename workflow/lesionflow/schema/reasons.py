@@ -24,6 +24,7 @@ class Reason(StrEnum):
     NO_PATIENT = auto()
     CRITERIA_UNMET = auto()
     STRAY_MASK = auto()
+    NOT_A_SCAN = auto()
     # A hospital's `keep` lists these kinds of picture by their codes.
     SECONDARY_CAPTURE = auto()
     DOPPLER = auto()
@@ -76,6 +77,7 @@ WORDING: dict[str, str] = {
     Reason.NO_PATIENT: "no patient id",
     Reason.CRITERIA_UNMET: "inclusion criteria not met",
     Reason.STRAY_MASK: "file named like a mask is no image's mask",
+    Reason.NOT_A_SCAN: "picture is blank or has two grey levels, like a mask",
     Reason.SECONDARY_CAPTURE: "scanned page or screen capture",
     Reason.DOPPLER: "Doppler image",
     Reason.COLOUR: "Doppler or elastography colour in the picture",
@@ -87,9 +89,9 @@ WORDING: dict[str, str] = {
     Reason.SPOT_OR_MAGNIFIED: "spot or magnified view",
     Reason.SYNTHETIC_2D: "synthetic 2-D mammogram",
     Reason.CONTRAST: "contrast-enhanced image",
-    Reason.ROLLED_OR_TANGENTIAL: "rolled or tangential view",
-    Reason.BIOPSY: "biopsy view",
-    Reason.SPECIMEN: "specimen radiograph",
+    Reason.ROLLED_OR_TANGENTIAL: "rolled, tangential, cleavage or axillary tail view",
+    Reason.BIOPSY: "biopsy or localisation view",
+    Reason.SPECIMEN: "image of a specimen",
     Reason.NO_LABEL: "no label",
     Reason.NOT_A_CLASS: "label not among the classes",
     Reason.STRADDLES_CUTOFF: "range straddles the cut-off",
