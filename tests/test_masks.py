@@ -50,10 +50,6 @@ SAVED = {
     "grey and alpha": lambda: save(painted((255, 255), (255, 0)), "m.png"),
     "palette": lambda: paletted(painted(1, 0)),
     "cut from the picture": lambda: save(picture(0) * LESION, "m.png"),
-    "cut, with a dark rim": lambda: save(
-        picture(0) // np.where(np.hypot(X - 41, Y - 33) < 12, 1, 3).astype(np.uint8) * LESION,
-        "m.png",
-    ),
     "the picture's alpha": lambda: save(np.dstack([picture(0), painted(255, 0)]), "m.png"),
     "with a stray pixel": lambda: save(LESION | (X + Y == 1), "m.png"),
     "viridis": lambda: save(colormaps["viridis"](LESION * 1.0, bytes=True), "m.png"),

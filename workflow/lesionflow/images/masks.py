@@ -101,7 +101,7 @@ def _is_cut_out(codes: np.ndarray, strength: np.ndarray) -> bool:
     inner, rim = strength[marked], strength[marked & ~ndimage.binary_erosion(marked)]
     _, counts = np.unique(codes[marked], return_counts=True)
     is_texture = len(counts) > LARGEST_LABEL_NUMBER and counts.max() < PREVAILING * inner.size
-    return bool(is_texture and np.median(rim) > np.quantile(inner, 0.9) / 6)
+    return bool(is_texture and np.median(rim) > np.median(inner) / 2)
 
 
 def _without_specks(lesion: np.ndarray) -> np.ndarray:
