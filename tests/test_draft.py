@@ -73,3 +73,33 @@ def test_it_finds_an_export(cases):
 def test_published_workbooks(folder, column, views, crop):
     _, study = drafted(next((PUBLIC_DATA / folder).glob("*.xlsx")))
     assert (study.target.column, study.views, study.crop) == (column, views, crop)
+
+
+@pytest.mark.parametrize(("name", "is_guess"), [("Hospital number", False), ("Fall-Nr", True)])
+def test_an_unknown_id_column_is_guessed_and_marked(cases, name, is_guess):
+    cases[["Name", "Pathology", "MRN"]].rename(columns={"MRN": name}).to_csv("data/a.csv", sep=";")
+    assert drafted("data/a.csv", check=False)[0].source_of("patient_id") == name
+    assert ("A GUESS" in Path("study/config/config.yaml").read_text()) == is_guess
+
+
+def test_windows_paths_lead_to_the_folders_of_the_same_name(cases):
+    for row in cases.itertuples():
+        for folder in ("MG", "US images", "ROI"):
+            save(picture(row.Index), f"data/{folder}/{row.Name}.png")
+    cases.assign(
+        Image="D:\\Study\\US images\\" + cases["Name"] + ".png",
+        Segmentation="\\\\server\\ROI\\" + cases["Name"] + ".png",
+    ).to_csv("data/cases.csv")
+    hospital, study = drafted("data/cases.csv")
+    assert hospital.source_of("image") == "US images/{Image}"
+    assert (hospital.source_of("mask"), study.crop) == ("ROI/{Segmentation}", "lesion")
+
+
+def test_a_two_class_diagnosis_is_the_likeliest_target(cases):
+    finer = {
+        "Family history of cancer": ["no", "yes"] * 6,
+        "Pathology": ["IDC", "DCIS", "cyst"] * 4,
+    }
+    cases.assign(**finer, Cancer=["yes", "no"] * 6).to_csv("data/cases.csv")
+    target = drafted("data/cases.csv", check=False)[1].target
+    assert (target.column, target.names) == ("Cancer", ["no", "yes"])

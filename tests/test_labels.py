@@ -30,10 +30,9 @@ def test_til_of_ten_percent_or_less_is_low():
 
 def test_rows_without_a_class_get_a_reason():
     straddles, unknown = Reason.STRADDLES_CUTOFF, Reason.NOT_A_CLASS
-    assert labels(["5-15%", "10-20%", "<20%", "", "many", "130"]) == [
+    assert labels(["5-15%", "10-20%", "<20%", "", "many"]) == [
         *[straddles] * 3,
         Reason.NO_LABEL,
-        unknown,
         unknown,
     ]
 
@@ -118,3 +117,18 @@ def test_a_point_that_may_mark_thousands_is_refused():
     with pytest.raises(UserError, match=r"thousands or decimals:\n  - '1.200'"):
         labels(["850", "1.200"], unit="number")
     assert labels(["850", "1.200", "0.125"], unit="number") == ["high", "low", "low"]
+
+
+@pytest.mark.parametrize(
+    ("text", "unit", "cause"),
+    [
+        ("2,000 mm3", "number", "no plain number"),
+        ("130", None, "no percentage"),
+        ("2021-05-10", None, "a date"),
+        ("10-May", "number", "a date"),
+    ],
+)
+def test_a_number_that_cannot_be_read_is_not_just_left_out(text, unit, cause):
+    with pytest.raises(UserError, match=f"cutoff:\n  - row 3: '{text}' is {cause}"):
+        labels(["30", text], unit=unit)
+    assert labels([text], unit=unit, cutoff=10, classes={"low": [], "high": [text]}) == ["high"]

@@ -191,3 +191,24 @@ def test_a_long_sheet_keeps_its_row_numbers():
     assert (table["patient_id"] == "p" + table["row"].astype(str)).sum() == 24_998
     with pytest.raises(UserError, match="row 25000: this is not utf-8"):
         read(text.encode() + "José,x".encode("cp1252"))
+
+
+def test_thousands_with_one_reading_are_read():
+    typed = ["2'000", "2\u2019000.5", "2.000,5", "-1,200.5", "1,200,000", "1.200.000", "1,20,5"]
+    assert list(map(read_number, typed)) == [2000, 2000.5, 2000.5, -1200.5, 1.2e6, 1.2e6, None]
+
+
+def test_marks_and_invisible_characters_are_no_part_of_an_id():
+    table = read("patient_id;grade\n'007;1\n007\u200b;1\n=\"007\";1\n\u200e7.0;1\nO'Neil;1\n")
+    assert table["patient_id"].tolist() == ["007", "007", "007", "7", "O'Neil"]
+
+
+def test_a_spreadsheet_error_is_empty_in_a_csv_too():
+    table = read("patient_id,grade\n#N/A,1\n#REF!,2\n####,3\n#12,#DIV/0!\n")
+    assert table["patient_id"].tolist() == ["", "", "", "#12"]
+    assert table["grade"].tolist() == ["1", "2", "3", ""]
+
+
+def test_a_date_is_no_patient_id_in_a_csv():
+    with pytest.raises(UserError, match="dates:\n  - row 3: '01-Mar'\nExport"):
+        read("patient_id,grade\nMAR-01,1\n01-Mar,2\n")

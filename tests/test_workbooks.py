@@ -10,6 +10,7 @@ import xlwt
 
 from lesionflow.config.sheet import Sheet
 from lesionflow.errors import UserError
+from lesionflow.pipeline.opening import open_plan
 from lesionflow.sheets.formats import open_pages
 from lesionflow.sheets.tables import open_table
 from lesionflow.sources import Sources
@@ -88,7 +89,7 @@ def test_a_formula_without_its_value_stops_only_a_column_that_is_read():
 
 def test_computed_formulas_are_read_but_a_placeholder_zero_is_not():
     saved([["patient_id", "x", "y"], ["a", "=1-1", '=""']])
-    rewrite(b"<f>1-1</f><v />", b"<f>1-1</f><v>0</v>")
+    rewrite(b"<f>1-1</f>", b"<f>1-1</f><v>0</v>")
     rewrite(b'<c r="C2">', b'<c r="C2" t="str">')
     with pytest.raises(UserError, match="without their values"):
         column("x")
@@ -111,3 +112,51 @@ def test_a_number_too_long_for_a_spreadsheet_is_no_id():
     saved([["patient_id"], [1234567890123450]])
     with pytest.raises(UserError, match="rounded"):
         column("patient_id")
+
+
+def test_a_number_beside_its_id_with_zeros_is_refused_but_two_texts_are_two():
+    saved([["patient_id"], ["007"], ["7"], [8]])
+    assert column("patient_id") == ["007", "7", "8"]
+    saved([["patient_id"], ["007"], [7]])
+    with pytest.raises(UserError, match="zeros:\n  - row 3: the column has both 007 and 7"):
+        column("patient_id")
+
+
+def test_a_date_is_no_patient_id_but_may_be_part_of_one():
+    saved([["patient_id", "case_id"], [datetime(2021, 3, 1), "a"], ["2021-03-02", "b"]])
+    with pytest.raises(UserError, match="dates:\n  - row 2: '2021-03-01'\nExport"):
+        column("patient_id")
+    both = {"patient_id": "{case_id} {patient_id}"}
+    assert column("patient_id", columns=both) == ["a 2021-03-01", "b 2021-03-02"]
+
+
+def test_a_row_of_no_height_is_hidden():
+    saved([["patient_id"], ["a"], ["b"]])
+    rewrite(b'<row r="3"', b'<row r="3" ht="0" customHeight="1"')
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("cases")
+    for number, text in enumerate(["patient_id", "a", "b"]):
+        sheet.write(number, 0, text)
+    sheet.row(2).height, sheet.row(2).has_default_height = 0, False
+    book.save("old.xls")
+    for name in ("sheet.xlsx", "old.xls"):
+        assert column("patient_id", name, hidden_rows="skip") == ["a"]
+
+
+def test_where_finds_a_number_as_shown_and_nothing_is_rounded():
+    north = hospital("n", 16).assign(version=[1.1] * 14 + ["1.1", 1.104])
+    book = saved([north.columns, *north.values])
+    for cell in book.active["D"]:
+        cell.number_format = "0.00"
+    book.save("sheet.xlsx")
+    config = config_for({"north": north}, {"sheet": "sheet.xlsx"}, where={"version": ["1.10"]})
+    assert set(Cohorts(config).reason) == {"n14", "n15"}
+    assert column("version")[-3:] == ["1.1", "1.1", "1.104"]
+
+
+def test_damaged_ids_hide_no_other_problem():
+    sheets = {name: hospital(name, 2) for name in ("north", "south", "west")}
+    sheets["north"]["patient_id"] = sheets["south"]["patient_id"] = "1.2E+11"
+    sheets["west"]["image"] = r"D:\scans\1.png"
+    with pytest.raises(SystemExit, match=r"(?s)north.*rounded.*south.*rounded.*Windows drive"):
+        open_plan(config_for(sheets), is_main_process=True)

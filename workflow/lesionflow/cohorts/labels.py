@@ -1,20 +1,23 @@
 """Turns a target column into class names."""
 
+import re
+
 import pandas as pd
 
 from lesionflow.cohorts.exclusions import used
 from lesionflow.config.base import SUBTYPE
 from lesionflow.config.recipes import SUBTYPES
 from lesionflow.config.target import Markers, Target
-from lesionflow.errors import UserError
+from lesionflow.errors import UserError, refuse
 from lesionflow.schema.reasons import Reason, mark
 from lesionflow.sheets.hospital import HospitalSheets
 from lesionflow.sheets.percentages import Span, read_span, refuse_fractions
 from lesionflow.sheets.subtypes import first_alternative
-from lesionflow.sheets.text import plain, read_number
+from lesionflow.sheets.text import MONTH, plain, read_number
 from lesionflow.sheets.variables import refuse_thousands_points
 
 LABELS = ["raw_label", "label", "excluded", "excluded_detail"]
+DATE = re.compile(rf"\d+([-./])\d\d?\1\d+|\d\d?-{MONTH}|{MONTH}-\d\d")
 
 
 def class_lookup(target: Target) -> dict[str, str]:
@@ -59,7 +62,26 @@ def read_labels(table: pd.DataFrame, target: Target) -> pd.DataFrame:
     if target.unit == "number":
         refuse_thousands_points(values, f"`{target.column}`")
     readings = {text: (text, *_read_label(text, target, lookup)) for text in values.unique()}
-    return pd.DataFrame([readings[text] for text in values], values.index, LABELS, str)
+    labels = pd.DataFrame([readings[text] for text in values], values.index, LABELS, str)
+    if target.cutoff is not None:
+        _refuse_unread_numbers(table[labels["excluded"] == Reason.NOT_A_CLASS], target)
+    return labels
+
+
+def _refuse_unread_numbers(unread: pd.DataFrame, target: Target) -> None:
+    """To leave out the numbers that are written oddly, often the largest, would bias a study."""
+    kind = "plain number" if target.unit == "number" else "percentage from 0 to 100"
+    refuse(
+        f"`{target.column}` holds values that cannot be compared with the cutoff",
+        [
+            f"row {row}: {text!r} is "
+            + ("a date, perhaps once a range such as 5-10" if DATE.match(text) else f"no {kind}")
+            for row, text in zip(unread["row"], unread[target.column], strict=True)
+            if re.search(r"\d", text)
+        ],
+        "Correct them, or list them under `target.classes` or the hospital's `missing`."
+        + " If the column holds no percentages, set `target.unit: number`." * (not target.unit),
+    )
 
 
 def _read_label(text: str, target: Target, lookup: dict[str, str]) -> tuple[str, str, str]:

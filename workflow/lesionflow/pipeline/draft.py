@@ -8,47 +8,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from lesionflow.config.base import plain_header
 from lesionflow.config.recipes import DEFAULT_RECIPE
 from lesionflow.errors import UserError
 from lesionflow.pipeline.draft_files import Nearby
+from lesionflow.pipeline.draft_header import SYNONYMS, guessed_header, matching_header, named_header
 from lesionflow.pipeline.draft_target import guess_target
-from lesionflow.sheets.body import Body, Header
+from lesionflow.sheets.body import Body
 from lesionflow.sheets.formats import open_pages
 from lesionflow.sheets.ids import repaired
-from lesionflow.sheets.pages import UNCOMPUTED, Page
+from lesionflow.sheets.pages import UNCOMPUTED
 from lesionflow.sheets.text import plain, read_side, read_view
 from lesionflow.sources import Sources
 
-# Plain headers, the likeliest first.
-SYNONYMS = {
-    "patient_id": "patientid patient mrn pid subjectid subject caseid case id id1",
-    "image": "image imagefilename imagepath imagefile imagename filename file filepath path",
-    "side": "side laterality leftright breast",
-    "view": "view viewposition",
-    "device": "device scanner machine",
-    "mask": "mask maskfilename masktumorfilename maskpath maskfile",
-    "box": "box bbox",
-}
 MISSING_WORDS = "na n/a n.a. #n/a nan null missing unknown notavailable notapplicable _ ? . - --"
 VIEWS = ("MLO", "CC", "US")
 
 
 def _quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _match(headers: list[str], name: str) -> str | None:
-    return next(
-        (h for word in SYNONYMS[name].split() for h in headers if plain_header(h) == word), None
-    )
-
-
-def _header(page: Page) -> Header | None:
-    for number, row in page.top():
-        if sum(map(bool, row)) > 1 and (patient := _match(row, "patient_id")):
-            return Header(page, number, row, row.index(patient))
-    return None
 
 
 def _missing_words(cells: pd.DataFrame) -> list[str]:
@@ -71,10 +48,12 @@ class Draft:
         self.path = Path(os.path.abspath(sheet))
         self.lines = [f"sheet: {_quoted(str(self.path))}"]
         self.lines += [f"encoding: {_quoted(encoding)}"] * (encoding != "utf-8")
-        self.cells = self._read(encoding, worksheet)
-        headers = list(self.cells)
-        self.headers = {name: found for name in SYNONYMS if (found := _match(headers, name))}
+        self.cells, patient = self._read(encoding, worksheet)
+        known = {name: h for name in SYNONYMS if (h := matching_header(list(self.cells), name))}
+        self.headers = {"patient_id": patient} | known
         self.columns = {name: _quoted(header) for name, header in self.headers.items()}
+        if "patient_id" not in known:
+            self.columns["patient_id"] += "  # A GUESS: all rows of one patient must share it"
         self.usable = pd.Series(True, self.cells.index)
         self._find_missing_words()
         self._check_sides()
@@ -83,15 +62,14 @@ class Draft:
         has_lesions = self._find_lesions(nearby)
         self.crop = "lesion" if has_images and has_lesions else "none"
 
-    def _read(self, encoding: str, worksheet: str | None) -> pd.DataFrame:
-        """The table with the most patients, as a legend or an extract has fewer."""
+    def _read(self, encoding: str, worksheet: str | None) -> tuple[pd.DataFrame, str]:
+        """The table with the most patients, as a legend or an extract has fewer, and its id."""
         contents = Sources().sheet(str(self.path))
         pages = open_pages(self.path, contents, worksheet, encoding)
-        if not (found := [header for page in pages if (header := _header(page))]):
-            raise UserError(
-                f"No column of {self.path} looks like a patient id. Name it `patient_id`."
-            )
-        header = max(found, key=lambda each: len(each.ids()))
+        found = [each for page in pages if (each := named_header(page))]
+        header = max(found, key=lambda each: len(each.ids())) if found else guessed_header(pages)
+        if header is None:
+            raise UserError(f"{self.path} is empty. Check `--sheet` and `--worksheet`.")
         if title := header.page.title:
             others = [other.page.title for other in found if other is not header]
             note = f"  # not read: {_quoted(others)}" * bool(others)
@@ -102,7 +80,7 @@ class Draft:
         named = {at: name for at, name in enumerate(header.names) if name and counts[name] == 1}
         named[header.id_position] = patient = header.names[header.id_position]
         cells = body[list(named)].rename(columns=named).replace(UNCOMPUTED, "")
-        return cells.assign(**{patient: repaired(cells[patient])})
+        return cells.assign(**{patient: repaired(cells[patient])}), patient
 
     def _values(self, name: str) -> pd.Series:
         return self.cells[self.headers[name]]

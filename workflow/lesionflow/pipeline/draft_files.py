@@ -11,6 +11,7 @@ import pandas as pd
 
 from lesionflow.images.listing import is_image, locate
 from lesionflow.images.pictures import SUFFIXES
+from lesionflow.sheets.paths import below_windows_folder, windows_folder
 
 # A sheet may lie in a home folder, so the search is bounded.
 DEPTH_BELOW, DEPTH_BESIDE, MOST_FILES, MOST_ROWS = 6, 2, 200_000, 2000
@@ -68,6 +69,8 @@ class Nearby:
 
     def find(self, cells: pd.DataFrame, header: str, is_mask: bool = False) -> Found | None:
         """The pattern that leads most rows to a file."""
+        old_folder = PurePosixPath(windows := windows_folder(cells[header])).name.lower()
+        cells = cells.assign(**{header: below_windows_folder(cells[header])})
         rows = cells[cells[header] != ""].drop_duplicates(header)
         sample = rows[:: len(rows) // MOST_ROWS + 1].to_dict("records")
         counts = Counter(each for row in sample for each in set(self._patterns(row, header)))
@@ -75,11 +78,22 @@ class Nearby:
         def merit(pieces: tuple[str, ...]) -> tuple[object, ...]:
             fixed = "".join(pieces[::2]).lower()
             fits = any(word in fixed for word in MASK_WORDS) == is_mask
-            return ".." not in fixed, counts[pieces], fits, -len(pieces), -len(fixed), pieces
+            is_same = f"/{fixed}".endswith(f"/{old_folder}/")
+            return (
+                ".." not in fixed,
+                counts[pieces],
+                is_same,
+                fits,
+                -len(pieces),
+                -len(fixed),
+                pieces,
+            )
 
         if not counts:
             return None
         pieces = max(counts, key=merit)
+        if windows and pieces[:2] == ("", header):
+            pieces = ("./", *pieces[1:])
         paths = pd.Series("", cells.index, str)
         for position, piece in enumerate(pieces):
             paths += cells[piece] if position % 2 else piece

@@ -1,5 +1,7 @@
 """Guesses what a study predicts, from the rows that it could use."""
 
+import re
+
 import pandas as pd
 
 from lesionflow.config.base import SUBTYPE, plain_header
@@ -8,8 +10,12 @@ from lesionflow.config.target import DEFAULT_TIL_CUTOFF
 from lesionflow.files import Json
 from lesionflow.sheets.text import one_spelling, plain
 
-LIKELY_TARGETS = ["subtype", "label", "class", "patholog", "diagnos", "malignan", "outcome"]
-POSITIVE_WORDS = ("high", "malignant", "positive", "pos", "cancer")
+# Patterns of plain headers. A history of cancer is no target.
+LIKELY_TARGETS = [
+    *["subtype", "label", "class", "patholog", "diagnos", "malignan", "outcome"],
+    *["^(is|has|breast)?(cancer|carcinoma)(yn|yesno)?$", "histolog", "biopsyresult"],
+]
+POSITIVE_WORDS = ("high", "malignant", "positive", "pos", "cancer", "yes")
 MOST_CLASSES = 6
 FEWEST_PATIENTS = 4  # so that a quarter of a class is one patient
 
@@ -35,8 +41,12 @@ def guess_target(cells: pd.DataFrame, cases: list[pd.Series]) -> Json | None:
     columns = {header: one_spelling(cells[header]) for header in cells}
     usable = {h: found for h, values in columns.items() if (found := _classes(values, cases[0]))}
     likely = [
-        header for word in LIKELY_TARGETS for header in usable if word in plain_header(header)
+        header
+        for word in LIKELY_TARGETS
+        for header in usable
+        if re.search(word, plain_header(header))
     ]
+    likely.sort(key=lambda h: len(usable[h]) > 2 and SUBTYPE not in plain_header(h))
     names = set(map(plain_header, cells))
     if not likely and {"er", "pr"} <= names:
         luminal = {"non-Luminal": SUBTYPES[2:], "Luminal": SUBTYPES[:2]}

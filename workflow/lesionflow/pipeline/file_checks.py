@@ -1,6 +1,7 @@
 """What can be told of a hospital's files without reading their headers."""
 
 import os
+import re
 
 import pandas as pd
 
@@ -16,9 +17,15 @@ from lesionflow.sheets.hospital import HospitalSheets
 MOST_FILES_DECODED = 500
 
 
+def _absence(path: str) -> str:
+    if re.search("(^|/)[A-Za-z]:/", path):
+        return "is on a Windows drive; name its folder here, as in `image: scans/{Image path}`"
+    return "does not exist"
+
+
 def find_missing(files: list[Files]) -> list[Json]:
     return [
-        bad_picture(path, "does not exist") if path and not os.path.isfile(path) else {}
+        bad_picture(path, _absence(path)) if path and not os.path.isfile(path) else {}
         for path, *_ in files
     ]
 

@@ -59,7 +59,7 @@ def refuse_unmatched(
             found.update(index_of(name)[column].unique())
         elif sheets.has(column):
             for table in sheets.holders(column):
-                found.update(table.read([column])[column].unique())
+                found.update(table.seeking(wanted).read([column])[column].unique())
         else:
             return  # the missing column is the cause, and is reported as such
     spellings = set(map(plain, found))

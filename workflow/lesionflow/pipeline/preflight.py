@@ -93,11 +93,12 @@ class Rehearsal:
 
     def check_study(self, name: str, study: Study) -> None:
         claimed, check = {}, partial(self.problems.gather, f"studies.{name}: ")
-        for hospital in filter(self.sheets.__contains__, study.hospitals):
+        counts = self.case_counts[name] = {}
+        for hospital in study.hospitals:
             with self.problems.gather(f"hospitals.{hospital}: "):
-                if (images := self._cases(hospital, study)) is not None:
+                if hospital in self.sheets and (images := self._cases(hospital, study)) is not None:
                     claimed[hospital] = images
-        self.case_counts[name] = {h: self._count(h, claimed.get(h)) for h in study.hospitals}
+                counts[hospital] = self._count(hospital, claimed.get(hospital))
         if study.readers and not self.config.hospitals[study.readers.hospital].synthetic:
             with check():
                 call_rows(study.readers, self.sources)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import compress, islice
+from typing import TypeVar
 
 import pandas as pd
 
@@ -9,6 +10,7 @@ from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.sheets.pages import UNCOMPUTED, Page, Row, cell_at
 
 ROWS_AT_ONCE = 20_000
+Kind = TypeVar("Kind", bound=str)
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,12 @@ class Body:
                 parts.append(pd.DataFrame(list(part.values()), list(part), new, dtype=str))
             self._columns.update(pd.concat(parts).items())
         return pd.DataFrame({position: self._columns[position] for position in positions})
+
+    def stored_as(self, kind: type[Kind], position: int) -> dict[int, Kind]:
+        """The cells of a column that a workbook holds as numbers, or as dates, by row number."""
+        rows = compress(self._page.rows(), self._is_used) if self._page.title else ()
+        cells = ((number, row[position]) for number, row in rows if position < len(row))
+        return {number: cell for number, cell in cells if isinstance(cell, kind)}
 
 
 def _holds_rows(row: Row, width: int) -> bool:

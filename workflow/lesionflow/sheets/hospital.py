@@ -1,6 +1,7 @@
 """A hospital's sheets as one source of columns. Nothing here opens an image."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 import pandas as pd
@@ -52,13 +53,17 @@ class HospitalSheets:
         """Name all of these columns that no sheet has, at once."""
         self.main.read([column for column in columns if not self.provides(column)])
 
-    def column(self, images: pd.DataFrame, name: str, markers: Markers) -> pd.Series:
+    def column(
+        self, images: pd.DataFrame, name: str, markers: Markers, sought: Sequence[str] = ()
+    ) -> pd.Series:
         """One column's text for each image; empty where the image has no row."""
         if name in INDEXED_COLUMNS:
             return images[name]
         if name == SUBTYPE and self.derives_subtype:
             return self.subtypes(images, markers)[0]
-        first, *others = (self._values(table, images, name) for table in self.holders(name))
+        first, *others = (
+            self._values(table.seeking(sought), images, name) for table in self.holders(name)
+        )
         for other in others:
             if ((first.map(plain) != other.map(plain)) & (first != "") & (other != "")).any():
                 raise UserError(
@@ -74,8 +79,8 @@ class HospitalSheets:
         return [table for table in having if table.source.maps(name)] or having or [self.main]
 
     def _values(self, owner: SheetTable, images: pd.DataFrame, name: str) -> pd.Series:
-        if owner is self.main:
-            values = self.main.read([name])
+        if owner.cells is self.main.cells:
+            values = owner.read([name])
             by_row = values[name].set_axis(values["row"])
             return images["row"].map(by_row).fillna("").astype(str)
         rows, keys = self._joinable(owner, images, [name])
@@ -110,7 +115,7 @@ class HospitalSheets:
     ) -> pd.Series:
         """The values that an inclusion criterion is tested on."""
         if name != SUBTYPE or not self.derives_subtype:
-            return self.column(images, name, markers)
+            return self.column(images, name, markers, wanted)
         spellings = set(map(plain, wanted))
         classes = {each: "wanted" if plain(each) in spellings else None for each in EACH_SUBTYPE}
         return self.subtypes(images, markers, classes)[0]

@@ -1,15 +1,18 @@
-"""Ids that a spreadsheet took for numbers, and joins that fail on them."""
+"""Ids that a spreadsheet took for numbers or dates, and joins that fail on them."""
 
+from collections.abc import Collection
 from decimal import Decimal
 
 import pandas as pd
 
 from lesionflow.errors import UserError, refuse
+from lesionflow.sheets.text import INVISIBLE, MONTH
 
 # Three zeros may be thousands, and a leading zero shows that the id was kept as text.
 POINT_ZERO = r"(?:0|[1-9]\d*)[.,]00?"
 EXPONENT = r"\d(?:[.,]\d+[eE]\+?|[eE]\+)\d\d?"
 DIGITS_KEPT = 15
+EXPORT_AGAIN = "Export the sheet again from its source, with this column as text."
 
 
 def _whole_number(text: str) -> str | None:
@@ -27,8 +30,15 @@ def _readings(ids: pd.Series) -> dict[str, str | None]:
     return {text: _whole_number(text) for text in damaged.unique()}
 
 
+def _unmarked(ids: pd.Series) -> pd.Series:
+    """Without what cannot be seen, and the marks that tell a spreadsheet to keep text."""
+    visible = ids.str.replace(INVISIBLE, "", regex=True).str.strip()
+    return visible.str.removeprefix("'").str.replace(r'^="(.*)"$', r"\1", regex=True)
+
+
 def repaired(ids: pd.Series) -> pd.Series:
     """`1001.0` is 1001. An id that cannot be repaired with certainty stays as it is."""
+    ids = _unmarked(ids)
     certain = {text: digits for text, digits in _readings(ids).items() if digits}
     return ids.mask(ids.isin(certain), ids.map(certain)) if certain else ids
 
@@ -39,7 +49,32 @@ def refuse_rounded(ids: pd.Series, place: str) -> None:
     refuse(
         f"{place} has ids that a spreadsheet rounded, so different patients may share one",
         (f"row {row}: {text!r}" for row, text in ids[ids.isin(rounded)].items()),
-        "Export the sheet again from its source, with this column as text.",
+        EXPORT_AGAIN,
+    )
+
+
+def refuse_dates(ids: pd.Series, date_rows: Collection[int], place: str) -> None:
+    """A spreadsheet makes a date of `3-1`, and writes it to CSV as `01-Mar`."""
+    dates = ids[ids.index.isin(date_rows) | ids.str.fullmatch(rf"\d\d?-{MONTH}")]
+    refuse(
+        f"{place} has ids that a spreadsheet turned into dates",
+        (f"row {row}: {text!r}" for row, text in dates.items()),
+        EXPORT_AGAIN,
+    )
+
+
+def refuse_lost_zeros(ids: pd.Series, number_rows: Collection[int], place: str) -> None:
+    """The texts `007` and `7` are two patients, but the number 7 may have been either."""
+    if not number_rows:
+        return
+    spellings = ids[ids != ""].drop_duplicates()
+    digits = spellings.str.lstrip("0")
+    twins = spellings[digits.duplicated(keep=False)].groupby(digits).agg(" and ".join)
+    found = ids[ids.index.isin(number_rows)].str.lstrip("0").map(twins).dropna()
+    refuse(
+        f"{place} has ids stored as numbers, which may have lost their leading zeros",
+        (f"row {row}: the column has both {both}" for row, both in found.items()),
+        "Format the column as text, and type these ids in full.",
     )
 
 

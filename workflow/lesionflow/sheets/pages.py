@@ -9,6 +9,19 @@ UNCOMPUTED = "\0="  # in place of a formula that was saved without its value
 HEADER_SEARCH_ROWS = 50
 
 
+class Number(str):
+    """A workbook's number, in full. `shown` has the zeros that its format adds: 1.10 for 1.1."""
+
+    __slots__ = ("shown",)
+    shown: str
+
+
+class Date(str):
+    """A workbook's date or time."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Page:
     """`rows` starts afresh at each call, and gives each row with the number that a user sees."""

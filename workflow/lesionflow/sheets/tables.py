@@ -11,11 +11,12 @@ import pandas as pd
 from lesionflow.config.base import plain_header
 from lesionflow.config.sheet import Sheet
 from lesionflow.errors import Problems, UserError, refuse
-from lesionflow.sheets.body import Body, Header
+from lesionflow.sheets.body import Body, Header, Kind
 from lesionflow.sheets.formats import open_pages
-from lesionflow.sheets.ids import refuse_rounded, repaired
-from lesionflow.sheets.pages import UNCOMPUTED, Page
-from lesionflow.sheets.text import is_among, translated
+from lesionflow.sheets.ids import refuse_dates, refuse_lost_zeros, refuse_rounded, repaired
+from lesionflow.sheets.pages import UNCOMPUTED, Date, Number, Page
+from lesionflow.sheets.paths import below_windows_folder
+from lesionflow.sheets.text import SPREADSHEET_ERROR, is_among, translated
 from lesionflow.sources import Sources
 
 ID_COLUMNS = ("patient_id", "case_id")
@@ -30,6 +31,7 @@ class SheetTable:
     headers: list[str]
     cells: pd.DataFrame | Body
     skipped: Mapping[int, str] = field(default_factory=dict)  # hidden rows, and their patients
+    sought: Sequence[str] = ()
 
     def has(self, column: str) -> bool:
         """A mapped column counts as present, so that a wrong mapping is reported."""
@@ -39,6 +41,10 @@ class SheetTable:
 
     def mapped(self, columns: dict[str, str | None]) -> Self:
         return replace(self, source=self.source.mapping(columns))
+
+    def seeking(self, values: Sequence[str]) -> Self:
+        """Reads a number as it is shown if that is one of these values, as 1.10 may be."""
+        return replace(self, sought=values)
 
     def read(self, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
         """These columns and `row`. A missing value or absent optional column is empty text."""
@@ -80,17 +86,39 @@ class SheetTable:
             (f"row {row}" for row in values.index[values == UNCOMPUTED]),
             "Open it in Excel or LibreOffice, recalculate it, and save it again.",
         )
+        values = values.mask(values.str.fullmatch(SPREADSHEET_ERROR), "")
         if any(header in self._behind(column) for column in filter(self.has, ID_COLUMNS)):
-            refuse_rounded(values, f"{self.name}, under {header!r},")
-            return repaired(values)
+            return self._as_ids(values, header)
+        if self.sought:
+            numbers = self._stored_as(Number, header)
+            shown = pd.Series({row: cell.shown for row, cell in numbers.items()}, dtype=str)
+            values.update(shown[is_among(shown, list(self.sought))])
         return values
+
+    def _stored_as(self, kind: type[Kind], header: str) -> dict[int, Kind]:
+        position = _positions(header, self.headers)[0]
+        return self.cells.stored_as(kind, position) if isinstance(self.cells, Body) else {}
+
+    def _as_ids(self, values: pd.Series, header: str) -> pd.Series:
+        ids, place, problems = repaired(values), f"{self.name}, under {header!r},", Problems()
+        with problems.gather():
+            refuse_rounded(ids, place)
+        if self._behind("patient_id") == [header]:  # a date may well name a case, or end an id
+            with problems.gather():
+                refuse_dates(ids, self._stored_as(Date, header), place)
+            with problems.gather():
+                refuse_lost_zeros(ids, self._stored_as(Number, header), place)
+        problems.raise_any()
+        return ids
 
     def _column(self, cells: pd.DataFrame, column: str) -> pd.Series:
         missing = [] if column == "patient_id" else self.source.missing  # a patient may be NA
         pieces = _pieces(self.source, column, self.headers)
         text, is_absent = pieces[0], False
-        for header, after in zip(pieces[1::2], pieces[2::2], strict=True):
+        for before, header, after in zip(pieces[:-1:2], pieces[1::2], pieces[2::2], strict=True):
             values = self._under(cells, header)
+            if before.endswith("/"):  # the pattern's folder stands in for a Windows one
+                values = below_windows_folder(values)
             text, is_absent = text + values + after, is_absent | is_among(values, ["", *missing])
         return translated(pd.Series(text).mask(is_absent, ""), self.source.words_of(column))
 

@@ -9,6 +9,12 @@ from lesionflow.errors import UserError, refuse
 
 NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)"
 THOUSANDS_OR_DECIMALS = re.compile(r"(?<![\d.,])[1-9]\d{0,2},\d{3}(?![\d.,])")
+GROUPED = re.compile(
+    r"[-+]?[1-9]\d{0,2}(?P<mark>['\u2019.,])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d+)?"
+)
+INVISIBLE = "[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+SPREADSHEET_ERROR = r"#(?:N/[ABD]|NV|#+|\S+[!?])|Err:\d{3}"  # `###` is a column too narrow
+MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 SIDES = {"l": "L", "left": "L", "lt": "L", "r": "R", "right": "R", "rt": "R"}
 ULTRASOUND_WORDS = ("ultrasound", "radial", "antiradial")  # no other modality has these views
 
@@ -16,7 +22,7 @@ ULTRASOUND_WORDS = ("ultrasound", "radial", "antiradial")  # no other modality h
 def plain(label: str) -> str:
     """Case and spacing do not tell labels apart, but signs do: `HER2+` is not `HER2-`."""
     text = re.sub("[\u2010-\u2015\u2212]", "-", unicodedata.normalize("NFKC", label).casefold())
-    text = re.sub(r"(?<=\w)-(?=[^\W\d])|(?<=\w)_|\s", "", text)
+    text = re.sub(rf"(?<=\w)-(?=[^\W\d])|(?<=\w)_|\s|{INVISIBLE}", "", text)
     return text if THOUSANDS_OR_DECIMALS.match(text) else re.sub(r"^(\d+)[.,]0+$", r"\1", text)
 
 
@@ -49,8 +55,10 @@ def read_number(text: str) -> float | None:
         raise UserError(
             f"The comma in {text!r} may mark thousands or decimals. Write it without a comma."
         )
-    is_number = re.fullmatch(rf"[-+]?{NUMBER}(e[-+]?\d+)?", text)
-    return float(text.replace(",", ".")) if is_number else None
+    if re.fullmatch(rf"[-+]?{NUMBER}(e[-+]?\d+)?", text):
+        return float(text.replace(",", "."))
+    grouped = GROUPED.fullmatch(text)  # 2'000, 2.000,5 and 1,200,000 have one reading
+    return float(text.replace(grouped["mark"], "").replace(",", ".")) if grouped else None
 
 
 def read_side(text: str) -> str | None:

@@ -11,7 +11,7 @@ MOST_NUMERIC_LEVELS = 10
 def refuse_thousands_points(values: pd.Series, place: str) -> None:
     """Beside 850 or 12,5, and with no other point in the column, 1.200 may be 1200."""
     pointed = values[values.str.fullmatch(r"-?\d*\.\d+")]
-    has_others = values.str.fullmatch(r"-?[1-9]\d*|-?\d+,\d+").any()
+    has_others = values.str.fullmatch(r"-?[1-9]\d*|-?[\d.]+,\d+|-?\d+(?:\.\d{3}){2,}").any()
     if has_others and pointed.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").all():
         refuse(
             f"{place} holds numbers whose point may mark thousands or decimals",

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, time, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 
 from lesionflow.errors import UserError
-from lesionflow.sheets.pages import UNCOMPUTED, Page, Row, cell_at
+from lesionflow.sheets.pages import UNCOMPUTED, Date, Number, Page, Row
 
 Merged = tuple[int, int, int]  # the first and last row, and the position of the first column
 
@@ -50,8 +50,8 @@ def worksheets(path: Path, contents: bytes, wanted: str | None) -> list[Page]:
 
 
 def _shown(value: object, number_format: str) -> str:
-    if isinstance(value, datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, date | time | timedelta):
+        return Date(str(value).removesuffix(" 00:00:00"))
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value).strip()
     style = re.sub(r'"[^"]*"|\\.', "", number_format)
@@ -60,7 +60,11 @@ def _shown(value: object, number_format: str) -> str:
     number = f"{value:.15g}"  # a spreadsheet keeps no more digits
     if "%" in number_format:
         return f"{number}%"
-    return number.zfill(len(style)) if re.fullmatch("0+", style) else number
+    cell = Number(number.zfill(len(style)) if re.fullmatch("0+", style) else number)
+    decimals = re.search(r"\.(0+)", style)
+    padded = f"{value:.{len(decimals[1])}f}" if decimals else ""
+    cell.shown = max(number, padded, key=len)
+    return cell
 
 
 def _put(row: Row, position: int, text: str) -> None:
@@ -78,7 +82,7 @@ def _filled_rows(cells: Iterable[tuple[int, int, str]]) -> dict[int, Row]:
 
 def _page(title: str, rows: dict[int, Row], merged: list[Merged], hidden: set[int]) -> Page:
     for first, last, position in merged:
-        text = cell_at(rows.get(first, []), position)
+        [text] = rows.get(first, [])[position : position + 1] or [""]
         for number in rows.keys() & range(first + 1, last + 1):
             _put(rows[number], position, text)
     return Page(rows.items, title, hidden)
@@ -159,5 +163,9 @@ def _xls_cells(sheet: Any) -> Iterator[tuple[int, int, str]]:
 
 def _xls_page(sheet: Any) -> Page:
     merged = [(top + 1, bottom, left) for top, bottom, left, _ in sheet.merged_cells]
-    hidden = {index + 1 for index, style in sheet.rowinfo_map.items() if style.hidden}
+    hidden = {
+        index + 1
+        for index, style in sheet.rowinfo_map.items()
+        if style.hidden or not (style.height or style.has_default_height)
+    }
     return _page(sheet.name, _filled_rows(_xls_cells(sheet)), merged, hidden)
