@@ -1,5 +1,6 @@
 """A hospital's sheets as one source of columns. Nothing here opens an image."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -183,7 +184,7 @@ def _folder_table(hospital: Hospital, sources: Sources) -> SheetTable:
     files, masks = [], defaultdict(list)
     for file in sources.listing(root):
         path = PurePosixPath(file)
-        stem, is_mask, _ = path.stem.partition(hospital.mask_suffix)
+        stem, *is_mask = re.split(re.escape(hospital.mask_suffix), path.stem, flags=re.IGNORECASE)
         if is_mask:
             masks[path.parent / stem].append(file)
         else:
