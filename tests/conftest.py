@@ -47,6 +47,8 @@ def pytest_collection_modifyitems(items):
     for test in items:
         if {"finished", "small", "cluster"} & set(test.fixturenames):
             test.add_marker(pytest.mark.slow)
+    # These mostly wait, which costs nothing while other tests have work to do.
+    items.sort(key=lambda test: "cluster" not in test.fixturenames)
 
 
 def _run_once(factory, name, make_config):

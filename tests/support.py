@@ -19,10 +19,12 @@ from scipy.ndimage import gaussian_filter
 
 from lesionflow.config.recipes import RECIPES, overlay
 from lesionflow.config.training import Training
-from lesionflow.files import file_hash, read_json
+from lesionflow.files import file_hash, read_json, remove
+from lesionflow.pipeline.call import Call
 from lesionflow.pipeline.graph.cohorts import cohorts
+from lesionflow.pipeline.graph.results import track
 from lesionflow.pipeline.plan import Plan
-from lesionflow.pipeline.runner import execute
+from lesionflow.pipeline.runner import execute, run_job
 from lesionflow.pipeline.snapshot import Snapshot
 from lesionflow.tracking.store import local_uri
 
@@ -146,6 +148,40 @@ class Cohorts:
             zip(self.exclusions["patient_id"], self.exclusions["reason"], strict=True)
         )
         self.audit = read_json(self.folder / "audit.json")
+
+
+def in_process(raw, last=track, *wildcards, forced=()):
+    """Run what a call would run for one job, without Snakemake and its many starts of Python.
+
+    Returns how many jobs of each rule ran.
+    """
+    with mock.patch("lesionflow.pipeline.survey._check_backbones"):
+        plan = Plan(Snapshot.take(raw))
+    call, seen, ran = Call(plan, id, lambda job: job.stage.rule in forced), set(), Counter()
+
+    def visit(job):
+        if job.name in seen:
+            return
+        seen.add(job.name)
+        for earlier in job.upstream.values():
+            visit(earlier)
+        missing = call.missing_from_store(job)
+        for earlier in missing:
+            visit(earlier)
+        outputs = list(map(Path, job.outputs.values()))
+        is_whole = outputs and all(map(Path.exists, outputs))
+        if call.enrol(job) or missing or call.is_forced(job) or not is_whole:
+            for output in outputs:
+                remove(output)
+            run_job(Path(call.job_file(job.name)))
+            ran[job.stage.rule] += 1
+
+    call.start()
+    try:
+        visit(last(plan, *wildcards))
+    finally:
+        call.finish()
+    return ran
 
 
 def run(*command, succeeds=True, **options):

@@ -243,7 +243,7 @@ def test_statistics_come_from_each_modalitys_training_images_alone(north):
     for k, image in enumerate(
         Cohorts(copy.deepcopy(config)).members.query("cohort == 'validation'")["image"]
     ):
-        save(np.where(picture(900 + k) > 110, 255, 0).astype(np.uint8), image)
+        save((picture(900 + k) * 3.0 - 220).clip(0, 255).astype(np.uint8), image)
     cohorts = Cohorts(config)
     members, statistics = (
         cohorts.folder / "parts/development/members.parquet",

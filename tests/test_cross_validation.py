@@ -13,8 +13,8 @@ from support import (
     changed,
     config_for,
     hospital,
+    in_process,
     picture,
-    snakemake,
     write_dicom,
 )
 
@@ -87,7 +87,7 @@ def test_devices_come_from_dicom_headers_and_follow_the_export():
 
 
 @pytest.mark.slow
-def test_cross_validation_pools_folds_and_studies_are_compared(tmp_path):
+def test_cross_validation_pools_folds_and_studies_are_compared():
     config = config_for(
         {"north": hospital("n", 32)}, cross_validation={"folds": 2}, compare_with=["other"]
     )
@@ -96,9 +96,7 @@ def test_cross_validation_pools_folds_and_studies_are_compared(tmp_path):
         "cross_validation": None,
         "compare_with": [],
     }
-    snakemake(
-        tmp_path, config, "results/studies/study/report.html", "results/studies/other/report.html"
-    )
+    in_process(config)
     folds = [pd.read_parquet(f"results/studies/study.fold{k}/predictions.parquet") for k in (1, 2)]
     pooled = pd.concat(folds).query("cohort == 'test'")
     row = (

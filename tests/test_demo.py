@@ -13,14 +13,10 @@ from lesionflow import cli
 from lesionflow.cache import centre_crop
 from lesionflow.files import read_json
 from lesionflow.pipeline.graph.results import evaluate, report
-from lesionflow.pipeline.graph.runs import predict, train
-from lesionflow.pipeline.plan import Plan
-from lesionflow.pipeline.runner import execute
-from lesionflow.pipeline.snapshot import Snapshot
 from lesionflow.training.augmentation import plain_input
 from lesionflow.training.gradcam import heat_maps
 from lesionflow.training.scoring import load_network
-from support import ROOT, TINY_MODEL
+from support import ROOT, TINY_MODEL, in_process
 
 pytestmark = pytest.mark.slow
 SOUTH = Path("results/synthetic/synthetic_south")
@@ -28,13 +24,7 @@ SCORED = 118  # of 120, less a duplicate and a patient without labels
 
 
 def run_study(config, study, last=evaluate):
-    plan, jobs = Plan(Snapshot.take(config)), {}
-    plan.snapshot.write()
-    train(plan, study, TINY_MODEL, 1).ancestry(jobs)
-    predict(plan, study, "synthetic_south").ancestry(jobs)
-    for job in last(plan, study).ancestry(jobs).values():
-        if job.is_outdated():
-            execute(job.file | {"arguments": job.file["arguments"] | {"is_forced": False}})
+    in_process(config, last, study)
     return Path("results/studies", study)
 
 

@@ -12,7 +12,9 @@ import pytest
 from lesionflow.archive import kept_versions
 from lesionflow.errors import UserError
 from lesionflow.files import read_json
-from lesionflow.pipeline.graph.runs import train
+from lesionflow.pipeline.graph.results import evaluate
+from lesionflow.pipeline.graph.runs import link, train, tune
+from lesionflow.pipeline.jobs import STAGES
 from lesionflow.pipeline.runner import execute
 from support import (
     ROOT,
@@ -22,6 +24,7 @@ from support import (
     changed,
     contents,
     hospital,
+    in_process,
     mlflow_runs,
     picture,
     planned,
@@ -37,6 +40,7 @@ EVALUATION = {"evaluate": 1, "export": 1, "report": 1, "track": 1}
 SUMMARIES = {"select": 1, "gather": 1, "tune": 1, "explain": 1, **EVALUATION}
 ONE_RUN = {"train": 1, "link": 1, "predict": 1, **SUMMARIES}
 UNKNOWN = "cannot know yet"
+RUN = ("study", TINY_MODEL, 1)
 SCORES = STUDY / "predictions.parquet"
 
 
@@ -108,24 +112,24 @@ def test_a_backup_with_a_sorted_sheet_and_an_unused_column_trains_nothing(small,
     assert [f for f in before if before[f] != after.get(f) and f.startswith("results")] == []
 
 
-def test_an_image_replaced_with_its_date_kept_trains_again(config, small, tmp_path):
+def test_an_image_replaced_with_its_date_kept_trains_again(config, small):
     shutil.copytree(small.folder / "n", "n")
     edit_sheet("north", lambda t: t.assign(image=[f"n/{k}.png" for k in range(16)]))
-    assert "train" not in started(snakemake(tmp_path, config, WEIGHTS))
+    assert "train" not in in_process(config, link, *RUN)
     before = os.stat("n/0.png")
     Path("n/0.png").write_bytes(Path(save(picture(999), "other.png")).read_bytes())
     os.utime("n/0.png", ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert started(snakemake(tmp_path, config, WEIGHTS))["train"] == 1
+    assert in_process(config, link, *RUN)["train"] == 1
 
 
 def test_external_data_never_reach_the_weights_or_the_thresholds(config, tmp_path):
     config = changed(config, evaluation={"youden": True})
     tuning = STUDY / "private/tuning.json"
-    snakemake(tmp_path, config, tuning)
+    in_process(config, tune, "study")
     weights, tuned = WEIGHTS.read_bytes(), tuning.read_bytes()
     hospital("other", 12, 300).to_csv("south.csv", index=False)
     assert planned(tmp_path, config, tuning) == {}
-    snakemake(tmp_path, config, STUDY / "metrics.csv", "--forceall")
+    assert in_process(config, evaluate, "study", forced=STAGES)["train"] == 1
     assert (WEIGHTS.read_bytes(), tuning.read_bytes()) == (weights, tuned)
     metrics = pd.read_csv(STUDY / "metrics.csv").query("operating_point == 'youden'")
     assert metrics["cohort"].nunique() == 2 and metrics["threshold"].nunique() == 1
@@ -181,10 +185,11 @@ def test_an_upgrade_that_changes_only_words_reruns_nothing(config, tmp_path):
     edit("training/loop.py", "stopped being finite", "is no longer finite")
     edit("__init__.py", '__version__ = "', '__version__ = "1')
     assert planned(tmp_path, config, cwd=tmp_path) == {}
-    edit("report/templates/methods.html.jinja", "Models were", "Networks were")
-    assert planned(tmp_path, config, cwd=tmp_path) == {"report": 1, "track": 1}
+    pages = dict.fromkeys(["check_page", "explain", "report", "track"], 1)
+    edit("report/templates/base.html.jinja", "For research use", "For study use")
+    assert planned(tmp_path, config, cwd=tmp_path) == pages
     edit("training/loop.py", "2**62", "2**61")
-    assert planned(tmp_path, config, cwd=tmp_path) == ONE_RUN
+    assert planned(tmp_path, config, cwd=tmp_path) == ONE_RUN | pages
 
 
 def test_one_job_scores_a_cohort_with_all_runs(config, tmp_path):
@@ -192,12 +197,11 @@ def test_one_job_scores_a_cohort_with_all_runs(config, tmp_path):
     assert (jobs["train"], jobs["predict"]) == (3, 1)
 
 
-def test_a_damaged_cache_is_built_anew_and_never_trained_on(config, tmp_path):
+def test_a_damaged_cache_is_built_anew_and_never_trained_on(config):
     cache, weights = STUDY / "cache/zscore/development.npy", WEIGHTS.read_bytes()
     whole = cache.read_bytes()
     cache.write_bytes(whole[:-9] + b"overwrite")
     with pytest.raises(UserError, match="is damaged"):  # as if it happened while the job waited
         execute(train(unchecked_plan(config), "study", TINY_MODEL, 1).file)
-    forced = [WEIGHTS, "--forcerun", WEIGHTS]
-    assert started(snakemake(tmp_path, config, *forced))["cache_zscore"] == 1
+    assert in_process(config, link, *RUN, forced=["train"])["cache_zscore"] == 1
     assert (cache.read_bytes(), WEIGHTS.read_bytes()) == (whole, weights)

@@ -6,8 +6,9 @@ from pathlib import Path
 from lesionflow import cli
 from lesionflow.archive import kept_versions
 from lesionflow.files import read_json, write_json, write_text
+from lesionflow.pipeline.graph.results import report
 from lesionflow.pipeline.versions import next_version
-from support import STUDY, TINY_MODEL, WEIGHTS, contents, planned, snakemake, unchecked_plan
+from support import STUDY, TINY_MODEL, WEIGHTS, contents, in_process, planned, unchecked_plan
 
 
 def test_saving_over_the_current_files_harms_nothing_kept_and_is_noticed(config, tmp_path):
@@ -51,9 +52,9 @@ def test_a_renamed_study_remembers_how_often_its_cohort_was_scored(config):
     assert times_scored() == {"south": 1}
 
 
-def test_a_fold_that_left_the_config_keeps_no_patient_outside_its_store(config, tmp_path):
+def test_a_fold_that_left_the_config_keeps_no_patient_outside_its_store(config):
     fold = STUDY.with_name("study.fold1")
     for name in ("cohorts.parquet", "private/cases.parquet", "store/finished/key/scores"):
         write_text(fold / name, "a patient")
-    snakemake(tmp_path, config, STUDY / "report.html", "--force")
+    in_process(config, report, "study", forced=["report"])
     assert list(contents(fold)) == ["store/finished/key/scores"]

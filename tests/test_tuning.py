@@ -200,10 +200,11 @@ def test_the_headline_model_is_compared_with_no_other_models_ensemble(study):
     }
 
 
-def test_exported_weights_are_the_runs_own_file(study):
+def test_exported_weights_are_a_copy_of_the_runs(study):
     export_models(study.description, {}, study.evaluation, study.runs, Path("models"))
     exported = Path("models", TINY_MODEL, "weights.safetensors")
-    assert exported.samefile(study.runs[0].with_name("weights.safetensors"))
+    trained = study.runs[0].with_name("weights.safetensors")
+    assert exported.read_bytes() == trained.read_bytes() and not exported.samefile(trained)
     assert read_json(exported.with_name("model.json"))["thresholds"]["youden"] == pytest.approx(0.7)
 
 

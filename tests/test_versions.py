@@ -24,6 +24,7 @@ from support import (
     changed,
     contents,
     hospital,
+    in_process,
     mlflow_models,
     mlflow_runs,
     planned,
@@ -43,16 +44,14 @@ def listing(capsys, *arguments):
     return capsys.readouterr().out
 
 
-def test_more_external_patients_make_a_new_version_beside_the_submitted_one(
-    config, tmp_path, capsys
-):
+def test_more_external_patients_make_a_new_version_beside_the_submitted_one(config, capsys):
     first, report = contents(VERSIONS / "1"), (STUDY / "report.html").read_bytes()
     assert {*PROMISED, EXPORTED} <= set(first)
     assert yaml.safe_load((VERSIONS / "1/config.yaml").read_text()) == config
     (STUDY / "metrics.csv").write_text("saved over in a spreadsheet")
     pd.concat([pd.read_csv("south.csv"), hospital("new", 20, 200)]).to_csv("south.csv", index=False)
 
-    jobs = started(snakemake(tmp_path, config))
+    jobs = in_process(config)
     assert "train" not in jobs and jobs["predict"] == 1
     assert contents(VERSIONS / "1") == first
     assert (VERSIONS / "2/report.html").read_bytes() == (STUDY / "report.html").read_bytes()
@@ -83,7 +82,7 @@ def test_a_patient_who_withdraws_can_be_purged_as_the_manual_says(config, tmp_pa
     old_weights = read_json(WEIGHTS.with_name("run.json"))["weights"]
     pd.read_csv("north.csv").query("patient_id != 'n13'").to_csv("north.csv", index=False)
     pd.read_csv("south.csv").query("patient_id != 's7'").to_csv("south.csv", index=False)
-    snakemake(tmp_path, config)
+    in_process(config)
     assert re.search(r"1 .* deleted\n +2 ", listing(capsys, "study", "--delete", "1"))
     manual = (ROOT / "docs/versions.md").read_text()
     run("bash", "-c", re.search(r"^rm -r.*$", manual, re.MULTILINE)[0])
@@ -102,7 +101,7 @@ def test_a_patient_who_withdraws_can_be_purged_as_the_manual_says(config, tmp_pa
 
 
 def test_deleting_a_version_spares_the_runs_that_another_uses(config, tmp_path, capsys):
-    snakemake(tmp_path, config := changed(config, evaluation={"threshold": 0.4}))
+    in_process(config := changed(config, evaluation={"threshold": 0.4}))
     assert "changed: settings (evaluation.threshold); numbers" in listing(capsys)
     first = mlflow_runs()[f"{TINY_MODEL} (version 1, superseded)"]
     listing(capsys, "study", "--delete", "1")

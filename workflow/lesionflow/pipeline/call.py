@@ -76,13 +76,16 @@ class Call:
         # Weights that are on disk are never fetched again: there may be no internet.
         return job.stage is not fetch_weights and job.is_outdated()
 
+    def missing_from_store(self, job: Job) -> list[Job]:
+        """The training or scoring that must come before a job, beside its usual inputs."""
+        if job.stage is link and not self._stored_run(job):
+            return [train(self.plan, **job.wildcards)]
+        return self._scoring(job.wildcards["study"]) if job.stage is gather else []
+
     def inputs(self, job: Job) -> dict[str, list[str]]:
         paths = {name: [file.path for file in files] for name, files in job.inputs.items()}
-        if job.stage in (link, gather):
-            study = job.wildcards["study"]
-            needed = self._scoring(study) if job.stage is gather else self._training(job)
-            paths["missing_from_store"] = [self.marker(other.name) for other in needed]
-        return paths
+        markers = [self.marker(other.name) for other in self.missing_from_store(job)]
+        return paths | {"missing_from_store": markers}
 
     def _wait_for_pixels(self, caching: Job) -> None:
         if caching.name not in self.awaited:
@@ -107,9 +110,6 @@ class Call:
         if not found:
             self.requested.add(training.name)
         return next(iter(found), None)
-
-    def _training(self, job: Job) -> list[Job]:
-        return [] if self._stored_run(job) else [train(self.plan, **job.wildcards)]
 
     def _scoring(self, study: str) -> list[Job]:
         plan, needed = self.plan, []
