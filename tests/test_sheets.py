@@ -212,3 +212,8 @@ def test_a_spreadsheet_error_is_empty_in_a_csv_too():
 def test_a_date_is_no_patient_id_in_a_csv():
     with pytest.raises(UserError, match="dates:\n  - row 3: '01-Mar'\nExport"):
         read("patient_id,grade\nMAR-01,1\n01-Mar,2\n")
+
+
+def test_a_path_that_serves_as_the_id_still_names_its_file():
+    table = read("image,x\na\u200cb.png,1\n", ["image"], columns={"patient_id": "image"})
+    assert table["image"].tolist() == ["a\u200cb.png"]

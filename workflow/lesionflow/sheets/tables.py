@@ -87,8 +87,6 @@ class SheetTable:
             "Open it in Excel or LibreOffice, recalculate it, and save it again.",
         )
         values = values.mask(values.str.fullmatch(SPREADSHEET_ERROR), "")
-        if any(header in self._behind(column) for column in filter(self.has, ID_COLUMNS)):
-            return self._as_ids(values, header)
         if self.sought:
             numbers = self._stored_as(Number, header)
             shown = pd.Series({row: cell.shown for row, cell in numbers.items()}, dtype=str)
@@ -98,6 +96,9 @@ class SheetTable:
     def _stored_as(self, kind: type[Kind], header: str) -> dict[int, Kind]:
         position = _positions(header, self.headers)[0]
         return self.cells.stored_as(kind, position) if isinstance(self.cells, Body) else {}
+
+    def _holds_ids(self, header: str) -> bool:
+        return any(header in self._behind(column) for column in filter(self.has, ID_COLUMNS))
 
     def _as_ids(self, values: pd.Series, header: str) -> pd.Series:
         ids, place, problems = repaired(values), f"{self.name}, under {header!r},", Problems()
@@ -117,6 +118,9 @@ class SheetTable:
         text, is_absent = pieces[0], False
         for before, header, after in zip(pieces[:-1:2], pieces[1::2], pieces[2::2], strict=True):
             values = self._under(cells, header)
+            is_whole_path = column == "image" and not any(pieces[::2])  # to be opened as it is
+            if self._holds_ids(header) and not is_whole_path:
+                values = self._as_ids(values, header)
             if before.endswith("/"):  # the pattern's folder stands in for a Windows one
                 values = below_windows_folder(values)
             text, is_absent = text + values + after, is_absent | is_among(values, ["", *missing])
