@@ -29,6 +29,7 @@ from lesionflow.report import fonts
 from lesionflow.report.blocks import Heading, Paragraph, Picture, Table, numbered
 from lesionflow.report.canvas import FigureFolder
 from lesionflow.report.figures import confusion
+from lesionflow.report.findings import named_warnings
 from lesionflow.report.flow import flow_diagram
 from lesionflow.report.html import data_url, render
 from lesionflow.report.manuscript import write_manuscript
@@ -36,14 +37,16 @@ from lesionflow.report.names import Names
 from lesionflow.report.page import report_blocks
 from lesionflow.report.sections.added_value import _finding
 from lesionflow.report.sections.analysis import analysis_methods
+from lesionflow.report.sections.cases import _characteristics, leakage_audit
 from lesionflow.report.sections.checklists import checklists
 from lesionflow.report.sections.data_check import exclusions, expected_precision
-from lesionflow.report.sections.heterogeneity import _interactions, subgroups
+from lesionflow.report.sections.heterogeneity import _interactions, hospitals, subgroups
 from lesionflow.report.sections.methods import data_methods, training_methods
-from lesionflow.report.sections.readers import verdict
+from lesionflow.report.sections.performance import _calibration_in
+from lesionflow.report.sections.readers import _aucs, verdict
 from lesionflow.report.sections.summary import opening, summary
 from lesionflow.report.sections.training import training_caption
-from lesionflow.report.wording import p_in_prose
+from lesionflow.report.wording import CORRECTED, TO_AUTHORS, p_in_prose, pick, plainly
 from support import config_for, hospital, run
 
 CHINESE = "北京协和医院"
@@ -92,8 +95,9 @@ def facts(tmp_path_factory):
             )
         )
     facts.results["learning_curve"] = [
-        {"model": "resnet50", "cohort": "south", "share": share, "patients": int(30 * share)}
+        {"model": "resnet50", "cohort": cohort, "share": share, "patients": int(30 * share)}
         | {"value": auc, "ci_low": auc - 0.1, "ci_high": auc + 0.1, "seeds": [auc, auc + 0.02]}
+        for cohort in ("validation", "south", "far_east")
         for share, auc in [(0.5, 0.7), (1, 0.8)]
     ]
     return facts
@@ -149,7 +153,7 @@ def test_the_opening_says_what_is_predicted_in_whom_and_how_well(facts):
         ("tied with MDL-IIA", {"study": {"primary": None}, "headline_tied_with": ["mdl_iia"]}, {}),
         ("lower of the middle two", {}, {"study": {"seeds": [1, 2, 3]}}),
         ("An ensemble", {}, {"study": {"seeds": [1]}}),
-        ("2 readers read 24 cases of the external cohort South", {}, {"readers": {}}),
+        ("2 sets of reads covered 24 cases of the external cohort South", {}, {"readers": {}}),
         (
             "counted as high from grade 4b up",
             {},
@@ -205,13 +209,13 @@ def test_the_training_figure_explains_a_score_that_differs_from_the_tables(facts
         (
             "mixed",
             ["reader", "model"],
-            "neither did better overall: ResNet-50 had higher specificity "
+            "the result was mixed: ResNet-50 had higher specificity "
             "and the readers' panel had higher sensitivity",
         ),
         (
             "mixed",
             ["unclear", "model"],
-            "neither did better overall: ResNet-50 had higher specificity, "
+            "the result was mixed: ResNet-50 had higher specificity, "
             "but a lower estimate on the other measure",
         ),
         (
@@ -238,21 +242,21 @@ def test_added_value_is_claimed_only_when_shown(facts, difference, p, words):
 
 
 def test_rounding_never_hides_that_a_p_value_is_under_the_limit():
-    assert list(map(p_in_prose, [0.0004, 0.0497, 0.05])) == ["p < 0.001", "p < 0.05", "p = 0.050"]
+    assert list(map(p_in_prose, [0.0004, 0.0497, 0.05])) == ["p < 0.001", "p = 0.0497", "p = 0.050"]
 
 
 @pytest.mark.parametrize("times", [1, 3])
 def test_the_summary_gives_the_version_and_the_uses_of_each_cohort(facts, times):
     text = prose(summary(facts, VERSION | {"times_scored": {"south": times, "far_east": 1}}))
     assert f"Version 4, 2027-03-01. Fingerprint of the data: {'da' * 8}; of the weights: e1" in text
-    assert f"South has been scored in {times} " in text
+    assert f"South has been scored in {times if times > 1 else 'no other'} " in text
     assert ("stops being independent" in text) == (times > 1)
 
 
 def test_the_results_hold_what_a_reviewer_asks_for(facts, blocks):
     text, pooled = prose(blocks), facts.results["pooled"]["resnet50"]
     assert "Of 41 cases assessed from North, 1 was excluded, leaving 30 in the training" in text
-    assert f"mean AUC of ResNet-50 was {pooled['value']:.3f} (95% CI {pooled['ci_low']:.3f}" in text
+    assert f"mean AUC of ResNet-50 was {pooled['value']:.3f}" in text
     assert "0.700 (95% CI 0.600 to 0.800) after training on 15 patients, and 0.800" in text
     figures = {block.name for block in blocks if isinstance(block, Picture)}
     assert {"flow", "hospitals", "learning", "clinical-roc", "clinical-decision"} <= figures
@@ -265,7 +269,7 @@ def test_the_results_hold_what_a_reviewer_asks_for(facts, blocks):
     ("p", "p_holm", "words"),
     [
         (0.01, 0.02, "the AUC differed by device (corrected p = 0.020)"),
-        (0.04, 0.08, "the AUC was not shown to differ by device"),
+        (0.04, 0.08, "the AUC was not shown to differ by device, after Holm's correction"),
         (np.nan, np.nan, "too few subgroups were large enough to test device"),
     ],
 )
@@ -273,6 +277,93 @@ def test_a_subgroup_differs_only_by_its_corrected_test(facts, p, p_holm, words):
     row = {"model": "resnet50", "cohort": "south", "subgroup": "device", "levels": 2}
     tested = altered(facts, interactions=[row | {"p": p, "p_holm": p_holm}])
     assert _interactions(tested, "south")[0] == f"In the external cohort South, {words}."
+
+
+@pytest.mark.parametrize(
+    ("p_holm", "words"), [(0.0001, "lower than"), (0.06, "not shown to differ from")]
+)
+def test_the_auc_of_readers_who_grade_is_compared(facts, p_holm, words):
+    study = altered(facts).results["readers"]["south"]
+    [row] = pick(study["comparisons"], first="resnet50", second="panel", metric="auc")
+    row.update(difference=-0.072, p=0.0001, p_holm=p_holm)
+    for name, auc in [("resnet50", 0.858), ("panel", 0.93)]:
+        pick(study["metrics"], model=name, metric="auc")[0]["value"] = auc
+    assert f"was {words} that of the readers' panel: 0.858 against 0.930" in _aucs(facts, study)
+    assert _aucs(facts, study | {"comparisons": []}) == ""
+
+
+def test_findings_cover_every_external_cohort_and_name_their_correction(blocks):
+    text = prose(blocks)
+    for name in ("South", CHINESE):
+        assert f"{name}, the calibration " in text
+        assert f"{name}, the AUC of ResNet-50 was 0.700" in text
+    assert "Over all thresholds, the AUC" in text
+    assert text.count(CORRECTED[:-1]) == 3  # the models in two cohorts, and the readers
+
+
+@pytest.mark.parametrize(
+    ("metric", "low", "high", "words"),
+    [
+        ("slope", 0.3, 0.9, "too extreme."),
+        ("slope", 1.1, 2.0, "too cautious."),
+        ("slope", 0.3, 1.1, "not shown to differ from the ideal 1."),
+        ("intercept", 0.1, 0.9, "underestimated on average."),
+        ("intercept", -0.9, -0.1, "overestimated on average."),
+        ("slope", np.nan, np.nan, "was undefined."),
+    ],
+)
+def test_calibration_is_interpreted_by_its_interval(facts, metric, low, high, words):
+    row = {"model": "resnet50", "cohort": "south", "scores": "raw", "metric": metric}
+    row |= {"value": (low + high) / 2, "ci_low": low, "ci_high": high}
+    assert _calibration_in(altered(facts, tables={"calibration": [row]}), "south").endswith(words)
+
+
+@pytest.mark.parametrize(
+    ("low", "words"), [(0.0, "0.912. So few hospitals"), (0.8, "0.912 (95% CI 0.800")]
+)
+def test_a_pooled_interval_is_given_only_if_it_says_something(facts, low, words):
+    pooled = facts.results["pooled"]["resnet50"] | {"value": 0.912, "ci_low": low, "ci_high": 0.99}
+    folder = SimpleNamespace(save=lambda *_: None)
+    assert words in prose(hospitals(altered(facts, pooled={"resnet50": pooled}), folder))
+
+
+def test_the_methods_name_the_tests_and_mark_what_the_authors_must_do(facts):
+    for words in ("p < 0.05", "Mann-Whitney", "against readers: DeLong (AUC)", "A case is"):
+        assert words in methods(facts)
+    asked = data_methods(altered(facts, audit={"inclusion_criteria": True}))
+    assert Paragraph(f"{TO_AUTHORS} state the inclusion criteria.", "warning") in asked
+    assert plainly("Wilson, adjusted for patients; DeLong") == (
+        "Wilson†; DeLong; † allowing for several cases per patient"
+    )
+
+
+def test_without_patient_ids_the_report_says_that_images_are_counted(facts):
+    sheets = {"north": hospital("north", 40, 0), "south": hospital("south", 12, 900)}
+    sheets["north"] = sheets["north"].assign(patient_id=sheets["north"]["image"])
+    unnamed = fabricate(config_for(sheets, evaluation={"resamples": 100}, names={"north": "BUSI"}))
+    words, by_class = "BUSI gave no patient ids", unnamed.results["characteristics_by_class"]
+    assert words in opening(unnamed) and "no patient ids" not in opening(facts)
+    assert "BUSI has no patient ids" in prose(leakage_audit(unnamed.audit, unnamed.names))
+    train, south = (_characteristics(unnamed, by_class[c], c) for c in ("train", "south"))
+    assert (train.rows[0][0], south.rows[0][0]) == ("Patients or images", "Patients")
+    assert words in train.notes[0] and "counts under each" in south.notes[0]
+
+
+def test_warnings_name_hospitals_and_leave_other_words_alone():
+    audit = {"enrolment": [{"hospital": "side"}, {"hospital": "b"}]}
+    audit["warnings"] = ["In side, add a side column.", "2 ids occur in both side and b, and so"]
+    assert named_warnings(audit, Names({"side": "X", "b": "Y"})) == [
+        "In X, add a side column.",
+        "2 ids occur in both X and Y, and so",
+    ]
+
+
+def test_a_characteristic_that_is_never_known_has_no_row(facts):
+    lines = [("Cases", "", "9"), ("age", "median", "too few"), ("age", "missing", "9 (100%)")]
+    lines += [("side", "left", "8 (89%)"), ("side", "missing", "1 (11%)")]
+    rows = [{"variable": v, "level": n, "cells": [c, c], "contrasts": []} for v, n, c in lines]
+    table = _characteristics(facts, {"columns": ["train", "south"], "rows": rows})
+    assert [row[:2] for row in table.rows] == [["Cases", ""], ["Side", "left"], ["", "missing"]]
 
 
 def test_a_finding_cites_the_tables_that_follow_it_and_no_empty_one():
@@ -297,7 +388,7 @@ def test_every_checklist_item_is_marked_by_what_the_study_has(facts, blocks):
     assert claim.rows[32][1:3] == ["External testing", "Answered here: Performance"]
     assert sum(row[2] != "Left to the authors" for row in claim.rows) == 25
     internal = altered(facts, study={"external": [], "readers": None})
-    assert checklists(internal, {"Performance"})[1].rows[32][2] == "Left to the authors"
+    assert checklists(internal, {"Performance"})[2].rows[32][2] == "Left to the authors"
 
 
 def test_the_manuscript_has_every_block_and_no_trace_of_its_making(blocks):
@@ -407,7 +498,7 @@ def test_the_check_page_tells_a_lost_picture_from_a_lost_patient():
 def test_the_check_page_gives_the_expected_intervals(facts):
     # Wilson's interval for 80% of 12.
     row = ["South (external)", "high", "Sensitivity, %", "80.0", "51.7 to 93.7"]
-    assert row in expected_precision(facts.audit).rows
+    assert row in expected_precision(facts.audit, facts.names).rows
 
 
 MEASURE = """<script>onload = () => {

@@ -15,6 +15,7 @@ from lesionflow.files import Json, read_json, write_text
 from lesionflow.images.decode import DecodedImages
 from lesionflow.images.pictures import BadImage, open_picture, upright
 from lesionflow.report.html import picture_url, render
+from lesionflow.report.names import Names
 from lesionflow.report.sections.data_check import check_blocks
 from lesionflow.schema.reasons import WORDING
 from lesionflow.sources import Sources
@@ -104,14 +105,15 @@ def write_check_page(
     decoded: list[Path],
     audit: Path,
     page: Path,
+    names: dict[str, str] | None = None,
 ) -> None:
     """Write a study's private data-check page."""
     table, pairs = read_parts(rows, duplicates)
-    pictures = DecodedImages(decoded)
+    pictures, shown = DecodedImages(decoded), Names(names or {})
     html = render(
         "check.html.jinja",
         name=name,
-        blocks=check_blocks(table, read_json(audit), settings, sources),
+        blocks=check_blocks(table, read_json(audit), settings, sources, shown),
         pairs=_pair_cards(pairs, pictures, image_size),
         pair_count=len(pairs),
         kinds=_left_out_kinds(table),

@@ -1,5 +1,8 @@
 """Draws the flow diagram of enrolment: for each hospital, who was assessed, lost and kept."""
 
+from collections.abc import Collection
+from functools import partial
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -14,9 +17,9 @@ from lesionflow.schema.audit import Count, Enrolment
 PAGE_COLUMNS, GAP, STEM = 104, 1.4, 0.16
 
 
-def size(*counts: Count) -> str:
+def _size(has_ids: bool, *counts: Count) -> str:
     cases, patients = sum(c["cases"] for c in counts), sum(c["patients"] for c in counts)
-    return f"{counted(cases, 'case')}, {counted(patients, 'patient')}"
+    return f"{counted(cases, 'case')}, {counted(patients, 'patient' if has_ids else 'image')}"
 
 
 def _box(panel: Axes, lines: list[str], left: float, width: float, top: float) -> float:
@@ -33,7 +36,8 @@ def _arrow(panel: Axes, start: tuple[float, float], end: tuple[float, float]) ->
     panel.annotate("", end, start, arrowprops=style)
 
 
-def _hospital(panel: Axes, hospital: Enrolment, names: Names, top: float) -> float:
+def _hospital(panel: Axes, hospital: Enrolment, names: Names, top: float, has_ids: bool) -> float:
+    size = partial(_size, has_ids)
     assessed = [names.hospital(hospital["hospital"]), f"Assessed: {size(hospital['assessed'])}"]
     start = fork = _box(panel, assessed, 0, 0.5, top)
     if lost := hospital["excluded"]:
@@ -54,12 +58,14 @@ def _hospital(panel: Axes, hospital: Enrolment, names: Names, top: float) -> flo
     return max(bottoms)
 
 
-def flow_diagram(enrolment: list[Enrolment], names: Names) -> Figure:
+def flow_diagram(
+    enrolment: list[Enrolment], names: Names, without_ids: Collection[str] = ()
+) -> Figure:
     figure = Figure()
     panel = figure.add_axes((0.005, 0, 0.99, 1))
     top = GAP
     for hospital in enrolment:
-        top = _hospital(panel, hospital, names, top) + GAP
+        top = _hospital(panel, hospital, names, top, hospital["hospital"] not in without_ids) + GAP
     figure.set_size_inches(PAGE_WIDTH, top * LINE_HEIGHT)
     panel.set(xlim=(0, 1), ylim=(top, 0))
     panel.set_axis_off()

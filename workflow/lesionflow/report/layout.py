@@ -16,6 +16,7 @@ from lesionflow.report.wording import (
     interval,
     metric_name,
     p_text,
+    plainly,
 )
 from lesionflow.schema.results import Comparison, Measure
 
@@ -31,10 +32,11 @@ def grouped(rows: Iterable[Row], keys: list[str]) -> dict[tuple[str, ...], list[
 
 def methods_used(rows: Iterable[Mapping[str, Any]], key: str) -> str:
     used = grouped([row for row in rows if row.get(key)], [key])
-    return "; ".join(
+    methods = (
         f"{method} ({', '.join(dict.fromkeys(in_sentence(row['metric']) for row in members))})"
         for (method,), members in used.items()
     )
+    return plainly("; ".join(methods))
 
 
 def without_class_aucs(rows: Iterable[Row]) -> list[Row]:
@@ -87,10 +89,10 @@ def comparisons(
         for row in rows
     ]
     columns = ["Comparison", "Measure", "Cases", "Difference", "p", "p (Holm)"]
-    columns += [f"Over {over}"] * bool(over)
+    columns += [f"Mean difference, all {over}"] * bool(over)
     tests = (
         f"Tests: {methods_used(rows, 'test')}. Brackets hold uncorrected 95% confidence intervals, "
-        "from DeLong's method where it is the test, else from the paired patient bootstrap."
+        "each by the method that matches its test."
     )
     return Table(caption, columns, [line[: len(columns)] for line in lines], [tests, *notes], 2)
 

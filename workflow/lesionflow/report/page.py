@@ -43,7 +43,11 @@ def report_blocks(facts: Facts, version: Version, folder: FigureFolder) -> list[
     for heading, section in RESULTS.items():
         if contents := section(facts, folder):
             blocks += [Heading(heading), *contents]
-    blocks += [Heading("Supplement", 1), Heading("Leakage audit"), *leakage_audit(facts.audit)]
+    blocks += [
+        Heading("Supplement", 1),
+        Heading("Leakage audit"),
+        *leakage_audit(facts.audit, facts.names),
+    ]
     headings = {block.text for block in blocks if isinstance(block, Heading)}
     return numbered([*blocks, Heading("Checklists"), *checklists(facts, headings)])
 

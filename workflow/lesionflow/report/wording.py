@@ -9,6 +9,11 @@ from lesionflow.schema.results import Comparison, Interval, MetricRow
 Row = TypeVar("Row", bound=Mapping[str, object])
 
 SIGNIFICANT = 0.05
+CORRECTED = (
+    "These verdicts rest on Holm-corrected p values. Intervals are uncorrected, so one may "
+    "exclude 0 where no difference is shown."
+)
+TO_AUTHORS = "To the authors, before submitting:"
 METRIC_NAMES = {
     "auc": "AUC",
     "ppv": "PPV",
@@ -52,6 +57,12 @@ def sentences(*parts: object) -> str:
     return " ".join(str(part) for part in parts if part)
 
 
+def plainly(methods: str) -> str:
+    """A list of methods, without words that read as adjustment for covariates."""
+    marked = methods.replace(", adjusted for patients", "\N{DAGGER}")
+    return marked + "; \N{DAGGER} allowing for several cases per patient" * (marked != methods)
+
+
 def number(value: float, metric: str = "") -> str:
     text = f"{100 * value:.1f}" if metric in PERCENTAGES else f"{value:.3f}"
     return text.removeprefix("-") if float(text) == 0 else text.replace("-", "\N{MINUS SIGN}")
@@ -86,11 +97,20 @@ def difference_in_prose(row: Comparison) -> str:
     return in_prose(limits, row["metric"], " percentage points")
 
 
+def standing(row: Comparison) -> str:
+    """The first against the second, by the corrected test."""
+    if not row["p_holm"] < SIGNIFICANT:
+        return "not shown to differ from"
+    return "higher than" if row["difference"] > 0 else "lower than"
+
+
 def p_text(p: float) -> str:
     if math.isnan(p):
         return "not tested"
     # Or a significant 0.0496 would read as 0.050.
-    return "<0.001" if p < 0.001 else "<0.05" if 0.0495 <= p < SIGNIFICANT else f"{p:.3f}"
+    if 0.0495 <= p < SIGNIFICANT:
+        return f"{min(p, 0.0499):.4f}"
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def p_in_prose(p: float) -> str:

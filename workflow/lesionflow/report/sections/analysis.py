@@ -4,7 +4,9 @@ import math
 
 from lesionflow.report.blocks import Block, Heading, Paragraph
 from lesionflow.report.facts import Facts
-from lesionflow.report.wording import counted, listed, sentences
+from lesionflow.report.findings import without_ids
+from lesionflow.report.layout import methods_used
+from lesionflow.report.wording import SIGNIFICANT, counted, listed, plainly, sentences
 
 
 def _scores(facts: Facts) -> str:
@@ -23,9 +25,29 @@ def _scores(facts: Facts) -> str:
             if aim
         ),
         "Confidence intervals (CI) are two-sided at 95% and treat the patient as the unit"
-        f"{', or the image where patient ids were lacking' * facts.audit['split_by_image']}.",
-        f"Each table names its methods, and bootstraps drew {chosen.resamples:,} resamples.",
-        "Holm's correction, where shown, allows for several tests at once.",
+        f"{', or the image where patient ids were lacking' * bool(without_ids(facts.audit))}.",
+        f"Their methods were: {methods_used(facts.results['tables']['metrics'], 'method')}.",
+        f"Bootstraps drew {chosen.resamples:,} resamples.",
+    )
+
+
+def _tests(facts: Facts) -> str:
+    results = facts.results
+    tables = [results["characteristics"], *results["characteristics_by_class"].values()]
+    contrasts = [contrast for t in tables for row in t["rows"] for contrast in row["contrasts"]]
+    reads = [row for study in results["readers"].values() for row in study["comparisons"]]
+    added = results["clinical"]["added_value"] if results["clinical"] else []
+    tests = {
+        "characteristics": plainly("; ".join(sorted({c["test"] for c in contrasts} - {""}))),
+        "models against each other": methods_used(results["tables"]["comparisons"], "test"),
+        "added value": methods_used(added, "test"),
+        "models against readers": methods_used(reads, "test"),
+    }
+    return sentences(
+        f"Tests were two-sided, and p < {SIGNIFICANT} counted as significant.",
+        *(f"Tests of {what}: {used}." for what, used in tests.items() if used),
+        "Holm's correction, where shown, allows for several tests at once. It applies to "
+        "p values; intervals are uncorrected.",
     )
 
 
@@ -69,7 +91,7 @@ def _readers(facts: Facts) -> str:
         f"{counted(s['cases'], 'case')} of {facts.names.the_cohort(c)}" for c, s in studies.items()
     ]
     return sentences(
-        f"In the reader study, {counted(readers, 'reader')} read {listed(read)}.",
+        f"In the reader study, {counted(readers, 'set')} of reads covered {listed(read)}.",
         settings.grades
         and f"Grades ran {', '.join(settings.grades)}, and a read counted as {facts.classes[-1]} "
         f"from grade {settings.positive_from} up.",
@@ -82,7 +104,8 @@ def _readers(facts: Facts) -> str:
         and "A tied vote went to the most experienced reader among those who voted for a tied "
         "class, then to the first by name.",
         "Models and readers were compared on the same cases, by paired tests of "
-        f"{'sensitivity and specificity' if facts.is_binary else 'accuracy'}.",
+        f"{'sensitivity and specificity' if facts.is_binary else 'accuracy'}"
+        f"{', and of the AUC' * bool(settings.grades)}.",
         first["matched"]
         and "A model's specificity was also read off at each reader's sensitivity.",
     )
@@ -105,5 +128,5 @@ def _further(facts: Facts) -> str:
 
 
 def analysis_methods(facts: Facts) -> list[Block]:
-    parts = (_scores, _calibration, _clinical, _readers, _further)
+    parts = (_scores, _tests, _calibration, _clinical, _readers, _further)
     return [Heading("Statistical analysis"), *(Paragraph(part(facts)) for part in parts)]

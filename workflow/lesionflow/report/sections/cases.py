@@ -1,15 +1,23 @@
 """Who was studied: enrolment, characteristics, equipment, and the audit of duplicates."""
 
 import math
-from collections.abc import Callable
 
 from lesionflow.report.blocks import Block, Paragraph, Table
 from lesionflow.report.canvas import FigureFolder
 from lesionflow.report.facts import Facts
+from lesionflow.report.findings import images_are_counted, named_warnings, without_ids
 from lesionflow.report.flow import flow_diagram
 from lesionflow.report.names import Names
-from lesionflow.report.wording import capitalised, counted, listed, number, p_text, sentences
-from lesionflow.schema.analyses import Characteristics, Contrast
+from lesionflow.report.wording import (
+    capitalised,
+    counted,
+    listed,
+    number,
+    p_text,
+    plainly,
+    sentences,
+)
+from lesionflow.schema.analyses import Characteristic, Characteristics, Contrast
 from lesionflow.schema.audit import Audit, Enrolment
 
 MOST_HOSPITALS_IN_A_DIAGRAM = 4
@@ -22,7 +30,8 @@ def _enrolled(hospital: Enrolment, names: Names) -> str:
         f"Of {counted(hospital['assessed']['cases'], 'case')} assessed from "
         f"{names.hospital(hospital['hospital'])}, {f'{excluded:,}' if excluded else 'none'} "
         f"{'was' if excluded <= 1 else 'were'} excluded, leaving {listed(kept or ['none'])}.",
-        pictures and f"The cases that were kept lost {counted(pictures, 'image')}.",
+        pictures
+        and f"Of these cases' images, {pictures:,} {'was' if pictures == 1 else 'were'} not used.",
         hospital["unattributed"]
         and f"Files or sheet entries of no known patient ({hospital['unattributed']:,}) "
         "are not counted.",
@@ -36,28 +45,44 @@ def _contrast(contrast: Contrast) -> str:
     return f"{smd} ({p_text(contrast['p'])})"
 
 
-def _characteristics(
-    caption: str, table: Characteristics, names: Names, naming: Callable[[str], str]
-) -> Table:
-    """Each column after the first is followed by its contrast with the first."""
+def _informative(rows: list[Characteristic]) -> list[Characteristic]:
+    """Without the rows that say only that nothing is known."""
+    rows = [row for row in rows if set(row["cells"]) != {"too few"}]
+    known = {row["variable"] for row in rows if row["level"] != "missing"}
+    return [row for row in rows if row["variable"] in known]
+
+
+def _characteristics(facts: Facts, table: Characteristics, cohort: str = "") -> Table:
+    """Each column after the first is followed by its contrast with the first.
+
+    The columns are the cohorts, or the classes of one `cohort`.
+    """
+    names, rows = facts.names, _informative(table["rows"])
+    naming = names.label if cohort else names.cohort
+    by_image = without_ids(facts.audit, [cohort] if cohort else table["columns"])
     first, *others = map(naming, table["columns"])
     lines, previous = [], None
-    for row in table["rows"]:
+    for row in rows:
         contrasts = [_contrast(contrast) for contrast in row["contrasts"]] or [""] * len(others)
         variable = names.variable(row["variable"]) * (row["variable"] != previous)
+        if by_image and variable == "Patients":
+            variable = "Patients or images"
         level = names.label(row["level"]) if row["variable"] == "Class" else row["level"]
         pairs = zip(row["cells"][1:], contrasts, strict=True)
         lines.append([variable, level, row["cells"][0], *(cell for pair in pairs for cell in pair)])
         previous = row["variable"]
-    tests = {c["test"]: None for row in table["rows"] for c in row["contrasts"] if c["test"]}
+    tests = {c["test"]: None for row in rows for c in row["contrasts"] if c["test"]}
     notes = sentences(
         "Counts are of cases, with their share of the column.",
-        "Text shared by fewer than five patients is pooled.",
+        images_are_counted(by_image, names),
+        cohort and "A patient with cases of several classes counts under each.",
+        "For privacy, categories of fewer than five patients are merged.",
         f"SMD is the standardised difference from {first}; under 0.1 is commonly taken as small.",
-        tests and f"Tests, uncorrected for their number: {listed(tests)}.",
+        tests and f"Tests, uncorrected for their number: {plainly('; '.join(tests))}.",
     )
     columns = ["Characteristic", "", first, *(c for name in others for c in (name, "SMD (p)"))]
-    return Table(caption, columns, lines, [notes], first_value=3, group=2)
+    by = f"class in {names.the_cohort(cohort)}" if cohort else "cohort"
+    return Table(f"Characteristics by {by}", columns, lines, [notes], first_value=3, group=2)
 
 
 def equipment(audit: Audit, names: Names) -> Table:
@@ -74,10 +99,10 @@ def equipment(audit: Audit, names: Names) -> Table:
 
 def cases(facts: Facts, folder: FigureFolder) -> list[Block]:
     names, results, most = facts.names, facts.results, MOST_HOSPITALS_IN_A_DIAGRAM
-    enrolment = facts.audit["enrolment"]
+    enrolment, by_image = facts.audit["enrolment"], without_ids(facts.audit)
     caption = sentences(
         "Flow of enrolment. A patient counts as excluded only if none of her cases is left.",
-        facts.audit["split_by_image"] and "Without patient ids, each image counts as a patient.",
+        images_are_counted(by_image, names),
     )
     return [
         Paragraph(sentences(*(_enrolled(hospital, names) for hospital in enrolment)), "finding"),
@@ -85,25 +110,21 @@ def cases(facts: Facts, folder: FigureFolder) -> list[Block]:
             folder.save(
                 "flow" + f"-{start // most + 1}" * bool(start),
                 caption,
-                flow_diagram(enrolment[start : start + most], names),
+                flow_diagram(enrolment[start : start + most], names, by_image),
             )
             for start in range(0, len(enrolment), most)
         ),
-        _characteristics(
-            "Characteristics by cohort", results["characteristics"], names, names.cohort
-        ),
+        _characteristics(facts, results["characteristics"]),
         *(
-            _characteristics(
-                f"Characteristics by class in {names.the_cohort(cohort)}", table, names, names.label
-            )
+            _characteristics(facts, table, cohort)
             for cohort, table in results["characteristics_by_class"].items()
-            if any(row["contrasts"] for row in table["rows"])
+            if any(row["contrasts"] for row in _informative(table["rows"]))
         ),
         equipment(facts.audit, names),
     ]
 
 
-def leakage_audit(audit: Audit) -> list[Block]:
+def leakage_audit(audit: Audit, names: Names) -> list[Block]:
     exact, near, uncropped = (
         audit["exact_pairs"],
         audit["near_pairs"],
@@ -117,10 +138,15 @@ def leakage_audit(audit: Audit) -> list[Block]:
         if exact or near
         else "no identical or nearly identical pictures"
     )
+    by_image = without_ids(audit)
     text = sentences(
-        f"Between different patient ids the audit found {found}.",
+        f"Between different patients{' or images' * bool(by_image)} the audit found {found}.",
+        images_are_counted(by_image, names),
         uncropped
         and f"In {counted(uncropped, 'ultrasound image')} no tissue region was marked to crop to, "
         "so any burned-in banner remains.",
     )
-    return [Paragraph(text), *(Paragraph(warning, "warning") for warning in audit["warnings"])]
+    return [
+        Paragraph(text),
+        *(Paragraph(warning, "warning") for warning in named_warnings(audit, names)),
+    ]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lesionflow.report.blocks import Block, Paragraph, Table
 from lesionflow.report.facts import Facts
+from lesionflow.report.wording import TO_AUTHORS
 
 # An item is answered in its `section`, if the report has it and the study meets `needs`.
 ITEMS = Path(__file__).parents[1] / "templates" / "checklists.csv"
@@ -30,10 +31,11 @@ def checklists(facts: Facts, headings: set[str]) -> list[Block]:
         items = list(csv.DictReader(file))
     return [
         Paragraph(
-            "The topics are paraphrased. Copy the answers into the journal's own form, and check "
-            "each against its wording.",
-            "finding",
+            f"{TO_AUTHORS} copy the answers into the journal's own form, and check each against "
+            "its wording.",
+            "warning",
         ),
+        Paragraph("The topics are paraphrased.", "finding"),
         *(
             Table(
                 f"{name}, by item",

@@ -6,10 +6,11 @@ from lesionflow.cohorts.exclusions import used
 from lesionflow.cohorts.summary import exclusion_list
 from lesionflow.config.jobs import Cataloguing
 from lesionflow.report.blocks import Block, Table
+from lesionflow.report.findings import images_are_counted, without_ids
 from lesionflow.report.layout import records
 from lesionflow.report.names import Names
 from lesionflow.report.sections.cases import equipment, leakage_audit
-from lesionflow.report.wording import PERCENTAGES, counted, metric_name, number
+from lesionflow.report.wording import PERCENTAGES, counted, metric_name, number, sentences
 from lesionflow.schema.audit import Audit
 from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sheets.subtypes import NAMES, read_markers
@@ -17,7 +18,6 @@ from lesionflow.sources import Sources
 
 MOST_LINES = 500
 READINGS = {True: "positive or high", False: "negative or low", None: "undecided"}
-DEFAULT_NAMES = Names({})
 
 
 def _listed(caption: str, table: pd.DataFrame) -> Table:
@@ -76,10 +76,10 @@ def exclusions(rows: pd.DataFrame) -> list[Table]:
     ]
 
 
-def _flow(audit: Audit) -> Table:
+def _flow(audit: Audit, names: Names) -> Table:
     lines = [
         [
-            DEFAULT_NAMES.hospital(hospital["hospital"]),
+            names.hospital(hospital["hospital"]),
             what,
             f"{count['patients']:,}",
             f"{count['cases']:,}",
@@ -88,17 +88,20 @@ def _flow(audit: Audit) -> Table:
         for what, count in [
             ("Assessed", hospital["assessed"]),
             *((f"Excluded: {row['reason']}", row) for row in hospital["excluded"]),
-            *((DEFAULT_NAMES.cohort(row["cohort"]), row) for row in hospital["cohorts"]),
+            *((names.cohort(row["cohort"]), row) for row in hospital["cohorts"]),
         ]
     ]
-    note = "A patient counts as excluded only if none of her cases is left."
+    note = sentences(
+        "A patient counts as excluded only if none of her cases is left.",
+        images_are_counted(without_ids(audit), names),
+    )
     return Table("Enrolment", ["Hospital", "", "Patients", "Cases"], lines, [note], first_value=2)
 
 
-def expected_precision(audit: Audit) -> Table:
+def expected_precision(audit: Audit, names: Names) -> Table:
     lines = [
         [
-            DEFAULT_NAMES.cohort(row["cohort"]),
+            names.cohort(row["cohort"]),
             row["positive_class"],
             metric_name(row["metric"]) + ", %" * (row["metric"] in PERCENTAGES),
             number(row["assumed"], row["metric"]),
@@ -115,14 +118,14 @@ def expected_precision(audit: Audit) -> Table:
 
 
 def check_blocks(
-    rows: pd.DataFrame, audit: Audit, settings: Cataloguing, sources: Sources
+    rows: pd.DataFrame, audit: Audit, settings: Cataloguing, sources: Sources, names: Names
 ) -> list[Block]:
     tables = [
-        _flow(audit),
-        expected_precision(audit),
-        equipment(audit, DEFAULT_NAMES),
+        _flow(audit, names),
+        expected_precision(audit, names),
+        equipment(audit, names),
         _label_readings(rows),
         _marker_readings(rows, settings, sources),
         *exclusions(rows),
     ]
-    return [*leakage_audit(audit), *(table for table in tables if table.rows)]
+    return [*leakage_audit(audit, names), *(table for table in tables if table.rows)]

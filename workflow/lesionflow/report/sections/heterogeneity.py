@@ -12,6 +12,7 @@ from lesionflow.report.wording import (
     counted,
     in_prose,
     listed,
+    number,
     p_in_prose,
     p_text,
     pick,
@@ -20,6 +21,7 @@ from lesionflow.report.wording import (
 from lesionflow.schema.results import Interval, MetricRow
 
 MOST_LEVELS, MOST_ROWS_IN_A_FOREST, FEW_COHORTS = 12, 28, 5
+WIDEST_USEFUL = 0.5  # the whole way from guessing to perfect
 MEASURES = ("auc", "accuracy", "sensitivity", "specificity", "recall")
 
 
@@ -32,16 +34,22 @@ def hospitals(facts: Facts, folder: FigureFolder) -> list[Block]:
         weight = f"weight {weights[cohort]:.0%}" if cohort in weights else "not pooled"
         rows.append(ForestRow(f"{facts.names.hospital(cohort)} (n={row['n']}, {weight})", row))
     mean = Interval(value=pooled["value"], ci_low=pooled["ci_low"], ci_high=pooled["ci_high"])
+    is_vague = len(weights) < FEW_COHORTS and mean["ci_high"] - mean["ci_low"] > WIDEST_USEFUL
+    vagueness = "So few hospitals give no useful confidence interval for the mean." * is_vague
     finding = sentences(
         f"Over {len(weights)} external cohorts, the random-effects mean AUC of {facts.headline} "
-        f"was {in_prose(mean, 'auc')}.",
+        f"was {number(mean['value']) if is_vague else in_prose(mean, 'auc')}.",
+        vagueness,
         f"I², the share of the variation between them beyond chance, was {pooled['i_squared']:.0%} "
         f"(Cochran's Q, {p_in_prose(pooled['p_heterogeneity'])}).",
         len(weights) < FEW_COHORTS and "With so few cohorts, that variation is poorly known.",
     )
     figure = forest(facts.headline, [*rows, ForestRow("Random-effects mean", mean, True)])
     caption = "AUC in each external cohort. The diamond spans the mean's 95% confidence interval."
-    return [Paragraph(finding, "finding"), folder.save("hospitals", caption, figure)]
+    return [
+        Paragraph(finding, "finding"),
+        folder.save("hospitals", sentences(caption, vagueness), figure),
+    ]
 
 
 def _labels(facts: Facts, aucs: list[MetricRow]) -> dict[str, str]:
@@ -70,7 +78,9 @@ def _interactions(facts: Facts, cohort: str) -> tuple[str, Table]:
     ]
     finding = sentences(
         differing and f"In {where}, the AUC differed by {listed(differing)}.",
-        alike and f"In {where}, the AUC was not shown to differ by {listed(alike)}.",
+        alike
+        and f"In {where}, the AUC was not shown to differ by {listed(alike)}, "
+        "after Holm's correction.",
         untested and f"In {where}, too few subgroups were large enough to test {listed(untested)}.",
     )
     lines = [
@@ -78,7 +88,10 @@ def _interactions(facts: Facts, cohort: str) -> tuple[str, Table]:
         for r in rows
         if not math.isnan(r["p"])
     ]
-    note = "Missing values, and subgroups with too few patients of a class, are not compared."
+    note = (
+        "Wald tests. Missing values, and subgroups with too few patients of a class, are not "
+        "compared."
+    )
     columns = ["Characteristic", "Subgroups compared", "p", "p (Holm)"]
     return finding, Table(f"Tests of interaction in {where}", columns, lines, [note], 1)
 

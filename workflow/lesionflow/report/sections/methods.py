@@ -4,10 +4,11 @@ from lesionflow.catalog import MODALITY, architecture
 from lesionflow.config.training import Training
 from lesionflow.report.blocks import Block, Heading, Paragraph
 from lesionflow.report.facts import Facts
+from lesionflow.report.findings import without_ids
 from lesionflow.report.names import VIEWS
 from lesionflow.report.sections.selection import selection
 from lesionflow.report.sections.summary import outcome
-from lesionflow.report.wording import counted, listed, sentences
+from lesionflow.report.wording import TO_AUTHORS, counted, listed, sentences
 
 AUGMENTATIONS = {
     "horizontal_flip": "horizontal flips (probability {:g})",
@@ -34,6 +35,9 @@ def _sources(facts: Facts) -> str:
         f"Development data came from {listed(map(names.hospital, study.development))}.",
         external
         and f"External data came from {listed(external)}, and had no part in training or tuning.",
+        "A case is the images that share one label and get one score: those of a lesion, a breast "
+        "or a patient, as the data tell them apart.",
+        without_ids(facts.audit) and "Without patient ids, each image is a case.",
         f"The outcome was {outcome(facts)}.",
         *(
             f"The class {names.label(name)} was recorded as {' or '.join(values)}."
@@ -43,8 +47,7 @@ def _sources(facts: Facts) -> str:
         facts.audit["derived_subtypes"]
         and f"Subtypes were derived from markers, with ER positive from {markers.er_cutoff:g}%, "
         f"PR positive from {markers.pr_cutoff:g}% and Ki-67 high from {markers.ki67_cutoff:g}%.",
-        facts.audit["inclusion_criteria"]
-        and "Inclusion criteria were applied; the authors should state them.",
+        facts.audit["inclusion_criteria"] and "Inclusion criteria were applied.",
     )
 
 
@@ -119,6 +122,10 @@ def data_methods(facts: Facts) -> list[Block]:
     return [
         Heading("Data"),
         Paragraph(_sources(facts)),
+        Paragraph(
+            f"{TO_AUTHORS} state the inclusion criteria." * facts.audit["inclusion_criteria"],
+            "warning",
+        ),
         Paragraph(_cohorts(facts)),
         Heading("Images"),
         Paragraph(_preprocessing(facts)),
@@ -147,7 +154,10 @@ def _optimisation(training: Training) -> str:
 def _networks(facts: Facts) -> str:
     study, training, runs = facts.study, facts.study.training, facts.results["runs"]
     designs = [(facts.names.model(model), architecture(model)) for model in study.models]
-    described = listed(f"{name} (backbone {design.backbone})" for name, design in designs)
+    described = listed(
+        name + f" (backbone {d.backbone})" * (name != d.backbone) for name, d in designs
+    )
+    hardware = "; ".join(dict.fromkeys(run["hardware"] for run in runs))
     versions = {
         name: " or ".join(dict.fromkeys(run["versions"][key] for run in runs))
         for key, name in {"torch": "PyTorch", "timm": "timm", "lesionflow": "lesionflow"}.items()
@@ -161,7 +171,7 @@ def _networks(facts: Facts) -> str:
         *(f"{name} {d.caveat}." for name, d in designs if d.caveat and training.pretrained),
         _optimisation(training),
         f"Training ran in {' or '.join(dict.fromkeys(run['precision'] for run in runs))} "
-        f"precision ({'; '.join(dict.fromkeys(run['hardware'] for run in runs))}), "
+        f"precision ({hardware.replace(' 1 threads', ' 1 thread')}), "
         f"with {listed(f'{name} {version}' for name, version in versions.items())}.",
     )
 

@@ -1,5 +1,6 @@
 """How well the models did: discrimination, calibration, and the models against each other."""
 
+import math
 from statistics import mean, stdev
 
 from lesionflow.report.blocks import Block, Paragraph, Table
@@ -10,7 +11,7 @@ from lesionflow.report.layout import comparisons, estimates, methods_used, witho
 from lesionflow.report.names import ENSEMBLE
 from lesionflow.report.sections.summary import result_in
 from lesionflow.report.wording import (
-    SIGNIFICANT,
+    CORRECTED,
     estimate_text,
     in_prose,
     listed,
@@ -18,7 +19,14 @@ from lesionflow.report.wording import (
     overall,
     pick,
     sentences,
+    standing,
 )
+
+# The ideal value, and what it means to lie below it and above it.
+MISCALIBRATION = {
+    "slope": (1, "the probabilities were too extreme", "the probabilities were too cautious"),
+    "intercept": (0, "risk was overestimated on average", "risk was underestimated on average"),
+}
 
 
 def _shown(facts: Facts) -> str:
@@ -69,17 +77,31 @@ def performance(facts: Facts, folder: FigureFolder) -> list[Block]:
     ]
 
 
+def _calibration_in(facts: Facts, cohort: str) -> str:
+    rows = pick(
+        facts.results["tables"]["calibration"],
+        model=facts.results["headline"],
+        cohort=cohort,
+        scores="raw",
+    )
+    found = []
+    for row in rows:
+        if row["metric"] in MISCALIBRATION:
+            ideal, below, above = MISCALIBRATION[row["metric"]]
+            meaning = f", which is not shown to differ from the ideal {ideal}"
+            if row["ci_high"] < ideal or row["ci_low"] > ideal:
+                meaning = f", so {below if row['value'] < ideal else above}"
+            has_limits = not math.isnan(row["ci_low"])
+            found.append(f"{row['metric']} was {in_prose(row, '')}{meaning * has_limits}")
+    return f"In {facts.names.the_cohort(cohort)}, the calibration {'; the '.join(found)}."
+
+
 def calibration_and_utility(facts: Facts, folder: FigureFolder) -> list[Block]:
-    results, names, cohort = facts.results, facts.names, facts.held_out[0]
+    results, names = facts.results, facts.names
     rows = pick(results["tables"]["calibration"], model=results["headline"])
-    found = [
-        f"{row['metric']} was {in_prose(row, '')}"
-        for row in pick(rows, cohort=cohort, scores="raw")
-        if facts.is_binary and row["metric"] in ("slope", "intercept")
-    ]
     finding = (
-        f"In {names.the_cohort(cohort)}, the calibration {' and the '.join(found)}."
-        if found
+        sentences(*(_calibration_in(facts, cohort) for cohort in facts.held_out))
+        if facts.is_binary
         else "Calibration was judged for each class against the rest."
     )
     notes = [
@@ -88,7 +110,7 @@ def calibration_and_utility(facts: Facts, folder: FigureFolder) -> list[Block]:
         "The Brier score is the mean squared error of the probabilities, and calibration error "
         "the mean gap over the curve's bins; lower is better.",
         "Brackets hold 95% confidence intervals: patient bootstrap (Brier score); "
-        "Wald, robust to patients (slope, intercept).",
+        "Wald, allowing for several cases per patient (slope, intercept).",
     ]
     keys = ["cohort", "scores"] if facts.is_binary else ["cohort", "class", "scores"]
     return [
@@ -132,9 +154,7 @@ def _against_others(facts: Facts, cohort: str) -> list[Block]:
     rows = pick(results["tables"]["comparisons"], cohort=cohort, first=results["headline"])
     groups: dict[str, list[str]] = {}
     for row in pick(rows, metric="auc"):
-        verdict = "higher than" if row["difference"] > 0 else "lower than"
-        verdict = verdict if row["p_holm"] < SIGNIFICANT else "not shown to differ from"
-        groups.setdefault(verdict, []).append(names.model(row["second"]))
+        groups.setdefault(standing(row), []).append(names.model(row["second"]))
     verdicts = "; and ".join(f"{how} that of {listed(others)}" for how, others in groups.items())
     has_seeds = len(facts.study.seeds) > 1
     notes = [
@@ -144,7 +164,8 @@ def _against_others(facts: Facts, cohort: str) -> list[Block]:
     ]
     return [
         Paragraph(
-            verdicts and f"In {where}, the AUC of {facts.headline} was {verdicts}.", "finding"
+            verdicts and f"In {where}, the AUC of {facts.headline} was {verdicts}. {CORRECTED}",
+            "finding",
         ),
         comparisons(f"Paired differences in {where}", rows, names, "seeds" * has_seeds, notes),
     ]

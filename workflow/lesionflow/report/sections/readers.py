@@ -1,11 +1,14 @@
 """The models against the readers."""
 
+from dataclasses import replace
+
 from lesionflow.report.blocks import Block, Paragraph, Table
 from lesionflow.report.canvas import FigureFolder
 from lesionflow.report.facts import Facts
 from lesionflow.report.figures import confusion, readers_roc
 from lesionflow.report.layout import comparisons, estimates, without_class_aucs
 from lesionflow.report.wording import (
+    CORRECTED,
     counted,
     difference_in_prose,
     in_prose,
@@ -15,6 +18,7 @@ from lesionflow.report.wording import (
     p_in_prose,
     pick,
     sentences,
+    standing,
 )
 from lesionflow.schema.results import ReaderStudy
 
@@ -24,7 +28,7 @@ SHARE = "specificity"  # written in percent
 def _opponent(facts: Facts, study: ReaderStudy) -> str:
     if study["kappa"]:
         return "the readers' panel"
-    return f"the reader ({facts.names.model(study['readers'][0])})"
+    return f"the set of reads ({facts.names.model(study['readers'][0])})"
 
 
 def verdict(facts: Facts, study: ReaderStudy) -> str:
@@ -43,9 +47,26 @@ def verdict(facts: Facts, study: ReaderStudy) -> str:
         case "mixed":
             shown = [f"{who} had higher {listed(won)}" for who, won in leads.items() if won]
             price = ", but a lower estimate on the other measure" * (len(shown) == 1)
-            return f"neither did better overall: {listed(shown)}{price}"
+            return f"the result was mixed: {listed(shown)}{price}"
         case "cannot_tell":
             return f"the data cannot tell whether {model} or {reader} did better"
+
+
+def _aucs(facts: Facts, study: ReaderStudy) -> str:
+    """Only readers who grade have an AUC."""
+    pair = facts.results["headline"], study["readers"][-1]
+    rows = pick(study["comparisons"], first=pair[0], second=pair[1], metric="auc")
+    if not rows:
+        return ""
+    [row] = rows
+    model, reader = (
+        number(pick(study["metrics"], model=name, metric="auc")[0]["value"]) for name in pair
+    )
+    return (
+        f"Over all thresholds, the AUC of {facts.headline} was {standing(row)} that of "
+        f"{_opponent(facts, study)}: {model} against {reader}, a difference of "
+        f"{difference_in_prose(row)}, corrected {p_in_prose(row['p_holm'])}."
+    )
 
 
 def _findings(facts: Facts, study: ReaderStudy, cohort: str) -> str:
@@ -53,13 +74,15 @@ def _findings(facts: Facts, study: ReaderStudy, cohort: str) -> str:
     [deciding] = pick(study["verdicts"], model=headline, reader=last)
     return sentences(
         f"On the {counted(study['cases'], 'case')} read in {facts.names.the_cohort(cohort)}, "
-        f"{verdict(facts, study)}.",
+        f"judged by their calls, {verdict(facts, study)}.",
+        _aucs(facts, study),
         *(
             f"The difference in {row['metric']}, model minus reader, was "
             f"{difference_in_prose(row)}, corrected {p_in_prose(row['p_holm'])}."
             for row in pick(study["comparisons"], first=headline, second=last)
             if row["metric"] in deciding["leaders"]
         ),
+        CORRECTED,
         *(
             f"At the sensitivity of {_opponent(facts, study)}, "
             f"{number(row['sensitivity'], SHARE)}%, the model's specificity was "
@@ -77,8 +100,8 @@ def _circumstances(facts: Facts, study: ReaderStudy) -> str:
         study["ties"] and f"The vote was tied in {counted(study['ties'], 'case')}.",
         years and f"Years of experience: {'; '.join(years)}.",
         study["left_out"]
-        and "Entries of the readers' sheet that were left out, as not read by all or not test or "
-        f"external cases: {study['left_out']}.",
+        and f"The comparison leaves out {counted(study['left_out'], 'item')} of the readers' "
+        "sheet: it takes only test or external cases with a read from every reader.",
     )
 
 
@@ -96,9 +119,12 @@ def _matched(facts: Facts, study: ReaderStudy, where: str) -> Table:
         for row in study["matched"]
     ]
     columns = ["Model", "Reader", "Reader's sensitivity, %", "Model's specificity there, %"]
-    note = "Brackets hold 95% confidence intervals, which allow for both being estimates."
+    note = (
+        "Brackets hold 95% confidence intervals by the patient bootstrap, which allows for the "
+        "reader's sensitivity being an estimate too."
+    )
     caption = f"Specificity at the reader's sensitivity in {where}"
-    return Table(caption, [*columns, "Less the reader's, points"], lines, [note], first_value=2)
+    return Table(caption, [*columns, "Model minus reader, points"], lines, [note], first_value=2)
 
 
 def _reader_study(facts: Facts, folder: FigureFolder, cohort: str) -> list[Block]:
@@ -113,11 +139,12 @@ def _reader_study(facts: Facts, folder: FigureFolder, cohort: str) -> list[Block
     rows = without_class_aucs(study["metrics"])
     paired = pick(study["comparisons"], first=facts.results["headline"])
     matrices = [(names.model(name), matrix) for name, matrix in study["confusion"].items()]
+    table = estimates(f"Readers and models in {where}", rows, ["model"], names, [facts.calls_note])
     blocks: list[Block] = [
         Paragraph(
             sentences(_findings(facts, study, cohort), _circumstances(facts, study)), "finding"
         ),
-        estimates(f"Readers and models in {where}", rows, ["model"], names, [facts.calls_note]),
+        replace(table, columns=["Reader or model", *table.columns[1:]]),
         comparisons(
             f"{facts.headline} against readers in {where}",
             paired,

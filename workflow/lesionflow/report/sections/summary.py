@@ -4,15 +4,17 @@ from collections.abc import Iterator
 
 from lesionflow.report.blocks import Block, Paragraph
 from lesionflow.report.facts import Facts
+from lesionflow.report.findings import images_are_counted, without_ids
 from lesionflow.report.layout import estimates, without_class_aucs
 from lesionflow.report.names import VIEWS
-from lesionflow.report.wording import counted, in_prose, listed, overall, sentences
+from lesionflow.report.wording import TO_AUTHORS, counted, in_prose, listed, overall, sentences
 from lesionflow.schema.versions import Version
 
 SYNTHETIC = "This study uses synthetic phantoms. Its figures say nothing about patients."
 MEASURES = (
-    "AUC, the area under the ROC curve, is the chance that a case of a class scores higher than "
-    "a case without it: 0.5 is guessing and 1 is perfect. PPV is the positive predictive value{}. "
+    "AUC, the area under the ROC curve, is the chance that, of two cases with and without "
+    "the outcome, the one with it gets the higher score: 0.5 is guessing and 1 is perfect. "
+    "PPV is the positive predictive value{}. "
     "F1 is the harmonic mean of sensitivity and PPV. MCC, the Matthews correlation coefficient, "
     "is the correlation of the calls with the truth: 0 is guessing and 1 is perfect."
 )
@@ -69,6 +71,12 @@ def opening(facts: Facts) -> str:
         not facts.independent
         and "That cohort also served to tune the model, so these figures may be optimistic.",
         facts.independent and not study.external and "There is no external cohort.",
+        images_are_counted(without_ids(facts.audit), facts.names),
+        without_ids(facts.audit)
+        and "Images of one woman then count as independent, so intervals may be too narrow.",
+        facts.audit["split_by_image"]
+        and "One woman may also be in both training and another internal cohort, which flatters "
+        "internal results.",
     )
 
 
@@ -77,12 +85,12 @@ def _uses_of_external_cohorts(facts: Facts, version: Version) -> Iterator[Paragr
         times = version["times_scored"][cohort.name]
         start = f"The external cohort {facts.names.hospital(cohort.name)} has been scored in"
         if times == 1:
-            yield Paragraph(f"{start} 1 trained version of this study: this one.", "note")
+            yield Paragraph(f"{start} no other trained version of this study.", "note")
         else:
             yield Paragraph(
                 f"{start} {times} differently trained versions of this study, counting this one. "
                 "A test set that is used often stops being independent, because its results can "
-                "steer the next attempt. The paper should say how often it was used.",
+                f"steer the next attempt. {TO_AUTHORS} say how often it was used.",
                 "warning",
             )
 
@@ -102,7 +110,11 @@ def summary(facts: Facts, version: Version) -> list[Block]:
         Paragraph(opening(facts), "lead"),
         estimates(f"Performance of {facts.headline}", rows, ["cohort", "n"], facts.names, notes),
         Paragraph(
-            sentences(warnings and f"The leakage audit has {counted(warnings, 'warning')}."),
+            sentences(
+                warnings
+                and f"{TO_AUTHORS} read the {counted(warnings, 'warning')} about the data, "
+                "under Leakage audit in the Supplement."
+            ),
             "warning",
         ),
         *_uses_of_external_cohorts(facts, version),

@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator
 from lesionflow.report.blocks import Block, Paragraph, Table
 from lesionflow.report.canvas import GUIDE, PAGE_WIDTH, FigureFolder, legend_below, line, panels
 from lesionflow.report.facts import Facts
+from lesionflow.report.findings import images_are_counted, without_ids
 from lesionflow.report.wording import counted, estimate_text, in_prose, number, pick, sentences
 from lesionflow.schema.analyses import LearningPoint
 
@@ -73,17 +74,22 @@ def _learning_curves(facts: Facts, points: list[LearningPoint]) -> Figure:
     return figure
 
 
+def _growth_in(facts: Facts, cohort: str, points: list[LearningPoint]) -> str:
+    unit = "image" if set(facts.study.development) <= set(without_ids(facts.audit)) else "patient"
+    first, *_, last = (
+        f"{in_prose(point, 'auc')} after training on {counted(point['patients'], unit)}"
+        for point in points
+    )
+    where = facts.names.the_cohort(cohort)
+    return f"In {where}, the AUC of {facts.headline} was {first}, and {last}."
+
+
 def learning_curve(facts: Facts, folder: FigureFolder) -> list[Block]:
     points = facts.results["learning_curve"]
     if not (own := pick(points, model=facts.results["headline"])):
         return []
-    cohort = facts.held_out[0]
-    first, *_, last = (
-        f"{in_prose(point, 'auc')} after training on {counted(point['patients'], 'patient')}"
-        for point in pick(own, cohort=cohort)
-    )
-    finding = (
-        f"In {facts.names.the_cohort(cohort)}, the AUC of {facts.headline} was {first}, and {last}."
+    finding = sentences(
+        *(_growth_in(facts, c, found) for c in facts.held_out if (found := pick(own, cohort=c)))
     )
     cohorts = list(dict.fromkeys(point["cohort"] for point in points))
     lines = [
@@ -97,10 +103,13 @@ def learning_curve(facts: Facts, folder: FigureFolder) -> list[Block]:
             ),
         ]
         for model in facts.study.models
-        for point in pick(points, model=model, cohort=cohort)
+        for point in pick(points, model=model, cohort=facts.held_out[0])
     ]
     columns = ["Model", "Training patients", *map(facts.names.cohort, cohorts)]
-    note = "Brackets hold 95% confidence intervals."
+    note = sentences(
+        "Brackets hold 95% confidence intervals.",
+        images_are_counted(without_ids(facts.audit, ["train"]), facts.names),
+    )
     return [
         Paragraph(finding, "finding"),
         folder.save(
