@@ -104,6 +104,7 @@ def cohorts(plan: Plan, study: str) -> Json:
 def check_page(plan: Plan, study: str) -> Json:
     return _cataloguing(plan, study) | {
         "name": study,
+        "names": plan.studies[study].names,
         "image_size": plan.studies[study].training.image_size,
         "decoded": _decoded(plan, study, plan.parts(study)),
         "audit": cohorts(plan, study)["audit"],
