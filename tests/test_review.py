@@ -1,7 +1,8 @@
 """The analyses that a reviewer asks for, against published examples, libraries and simulation."""
 
 from dataclasses import replace
-from itertools import product
+from functools import partial
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,9 @@ from lesionflow.evaluation.comparisons import CLASS_OF, compare
 from lesionflow.evaluation.contrasts import of_levels, of_numbers
 from lesionflow.evaluation.heterogeneity import equal_aucs, logit_auc, pooled_aucs, random_effects
 from lesionflow.evaluation.intervals import Z, auc_interval, proportion_interval
+from lesionflow.evaluation.paired import mcnemar
 from lesionflow.evaluation.raters import Rater
+from lesionflow.evaluation.resampling import percentile_test
 from lesionflow.evaluation.selection import headline_ties
 from lesionflow.evaluation.verdicts import matched_specificity, verdict
 from scores import binormal, from_counts, scored
@@ -50,14 +53,30 @@ def test_contrasts_are_scipys_however_often_a_patient_is_repeated(copies):
     assert numbers["p"] == pytest.approx(expected, rel=0.1 * (copies > 1) + 1e-9)
     cohens_d = stats.ttest_ind(second, first).statistic * np.sqrt(2 / 40)
     assert numbers["smd"] == pytest.approx(cohens_d, rel=0.01)
-    for counts, test, p in [
-        ([[30, 20, 10], [15, 25, 20]], "chi-squared", lambda t: stats.chi2_contingency(t).pvalue),
-        ([[3, 1], [1, 3]], "Fisher", lambda _: 34 / 70),  # the lady tasting tea
-    ]:
-        groups = [np.repeat(range(len(row)), row) for row in counts]
-        levels = contrast(of_levels, *groups, copies)
-        assert levels["p"] == pytest.approx(p(counts))
-        assert levels["test"] == test + ", adjusted for patients" * (copies > 1)
+    counts = [[30, 20, 10], [15, 25, 20]]
+    levels = contrast(of_levels, *(np.repeat(range(3), row) for row in counts), copies)
+    assert levels["p"] == pytest.approx(stats.chi2_contingency(counts).pvalue)
+    assert levels["test"] == "chi-squared" + ", adjusted for patients" * (copies > 1)
+    tea = contrast(of_levels, "aaab", "abbb", copies)  # the lady tasting tea
+    assert tea["p"] == pytest.approx(34 / 70, abs=0.015 * (copies > 1) + 1e-9)
+    assert tea["test"] == ("permutation by patient" if copies > 1 else "Fisher")
+
+
+def test_a_sparse_table_counts_every_way_to_deal_patients():
+    units, levels = np.repeat(range(8), [2, 1, 3, 1, 1, 2, 1, 1]), pd.Series([*"aaaaabbbbcba"])
+
+    def pearson(patients):
+        table = stats.contingency.crosstab(np.isin(units, patients), levels).count
+        return stats.chi2_contingency(table).statistic
+
+    exact = np.mean([pearson(c) >= pearson([4, 5, 6]) - 1e-9 for c in combinations(range(8), 3)])
+    found = of_levels(levels, np.isin(units, [4, 5, 6]), pd.Series(units))
+    assert found["p"] == pytest.approx(exact, abs=0.015)
+
+
+def test_patients_with_a_case_in_each_group_get_the_sign_test():
+    found = of_levels(pd.Series([*"ab" * 4]), np.arange(8) % 2 == 1, pd.Series(np.arange(8) // 2))
+    assert found["p"] == pytest.approx(2 / 2**4, abs=0.01)
 
 
 def test_a_sparse_table_of_three_levels_gets_fishers_test():
@@ -212,6 +231,59 @@ def test_the_paired_test_by_patient_counts_every_way_to_swap_patients():
     sums = np.array(list(product([1, -1], repeat=8))) @ leads
     [row] = compare([pair], [("sensitivity",)])
     assert row["p"] == pytest.approx(np.mean(abs(sums) >= leads.sum()))
+
+
+@pytest.mark.parametrize(("wins", "losses", "p"), [(4, 0, 0.125), (3, 3, 1)])
+def test_accuracy_gets_the_exact_test_by_patient(wins, losses, p):
+    [row] = compare([paired((20, wins, 0, 0), (30, 0, losses, 0), 2)], [("accuracy",)])
+    assert (row["test"], row["p"]) == ("McNemar by patient", pytest.approx(p))
+    assert row["mean_ci_low"] == row["ci_low"] < 0 < row["ci_high"] == row["mean_ci_high"]
+
+
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize(("wins", "losses"), [(0, 5), (9, 1), (3, 7)])
+def test_the_paired_interval_is_the_melded_one(wins, losses, copies):
+    def lower(wins, losses):
+        beta, discordant = partial(np.random.default_rng(0).beta, size=200_000), wins + losses
+        lead = 2 * beta(wins, losses + 1) - 1 if wins else -1
+        shares = beta(discordant, 22 - discordant), beta(discordant + 1, 21 - discordant)
+        return np.quantile(lead * np.where(lead > 0, *shares), 0.025)
+
+    pair = paired((21 - wins - losses, wins, losses, 0), (5, 0, 0, 0), copies)
+    [row] = compare([pair], [("sensitivity",)])
+    expected = lower(wins, losses), -lower(losses, wins)
+    assert (row["ci_low"], row["ci_high"]) == pytest.approx(expected, abs=0.004)
+
+
+def test_paired_limits_at_the_extremes_are_clopper_and_pearsons():
+    right, units = np.ones(20, bool), np.arange(20)
+    most = stats.binomtest(0, 20).proportion_ci().high
+    assert mcnemar(right, right, units) == pytest.approx((-most, most, 1), abs=0.002)
+    assert mcnemar(right, ~right, units)[1:] == pytest.approx((1, 2 / 2**20))
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(0.15, 0.01), (0.4, 0.15)])
+def test_the_paired_interval_covers_and_agrees_with_its_test(wins, losses):
+    random, covered = np.random.default_rng(0), []
+    for _ in range(100):
+        units = np.arange(25).repeat(random.integers(1, 5, 25))
+        own, shared = random.random(len(units)), random.random(25)[units]
+        luck = np.where(random.random(len(units)) < 0.7, shared, own)
+        first, second = luck < 1 - losses, luck > wins
+        low, high, p = mcnemar(first, second, units)
+        assert low < first.mean() - second.mean() < high
+        assert (low > 0 or high < 0) == (p < 0.05)
+        covered.append(low < wins - losses < high)
+    print(f"covered {np.mean(covered):.1%}")
+    assert np.mean(covered) >= 0.94
+
+
+@pytest.mark.parametrize("resamples", [100, 199, 200, 2000])
+def test_bootstrap_limits_exclude_zero_exactly_when_p_is_significant(resamples):
+    for below, sign in product(np.arange(0, 60, 0.5), [1, -1]):
+        low, high, p = percentile_test(sign * (np.arange(resamples) - below))
+        assert (low > 0 or high < 0) == (p < 0.05)
+    assert percentile_test(np.arange(200) - 4.5) == pytest.approx((-0.5, 190.5, 12 / 201))
 
 
 @pytest.mark.parametrize(

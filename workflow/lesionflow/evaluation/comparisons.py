@@ -8,31 +8,19 @@ from scipy.special import ndtr
 
 from lesionflow.evaluation.estimates import values_of
 from lesionflow.evaluation.intervals import Z, delong_variance, placements
+from lesionflow.evaluation.paired import mcnemar
 from lesionflow.evaluation.raters import Rater
-from lesionflow.evaluation.resampling import mean_of_resampled_members, percentile_interval
+from lesionflow.evaluation.resampling import (
+    mean_of_resampled_members,
+    percentile_interval,
+    percentile_test,
+)
 from lesionflow.evaluation.scored import Scored
 from lesionflow.schema.results import Comparison
 
 # Over all pairs, the tests of each of these families are corrected together.
 FAMILIES: Sequence[tuple[str, ...]] = [("auc",), ("accuracy",)]
 CLASS_OF = {"sensitivity": 1, "specificity": 0}
-
-
-def _mcnemar_p(first: Scored, second: Scored) -> float:
-    from statsmodels.stats.contingency_tables import mcnemar
-
-    counts = np.bincount(2 * first.correct + second.correct, minlength=4).reshape(2, 2)
-    return float(mcnemar(counts, exact=True).pvalue)
-
-
-def _mcnemar_by_patient_p(first: Scored, second: Scored) -> float:
-    """The exact test with a coin for each patient's net lead, in place of one for each case."""
-    leads = np.bincount(first.units, first.correct.astype(int) - second.correct).astype(int)
-    chances = np.ones(1)  # of each sum of the leads that fall to one side
-    for lead in abs(leads[leads != 0]):
-        chances = (np.pad(chances, (0, lead)) + np.pad(chances, (lead, 0))) / 2
-    smaller_side = min(leads[leads > 0].sum(), -leads[leads < 0].sum())
-    return min(1.0, 2 * float(chances[: smaller_side + 1].sum()))
 
 
 def delong_error(first: Scored, second: Scored) -> float:
@@ -42,31 +30,21 @@ def delong_error(first: Scored, second: Scored) -> float:
     return float(np.sqrt(delong_variance(placed[0] - placed[1], positive, first.units)))
 
 
-def _bootstrap_p(differences: np.ndarray) -> float:
-    defined = differences[np.isfinite(differences)]
-    smaller_tail = min((defined <= 1e-12).sum(), (defined >= -1e-12).sum())
-    return min(1.0, 2 * float(smaller_tail + 1) / (len(defined) + 1))
-
-
 def _test(
     first: Rater, second: Rater, metric: str, difference: float
 ) -> tuple[float, float, float, str]:
     """The difference's limits, its p value, and the name of the test."""
-    differences = first.replicates[metric] - second.replicates[metric]
-    limits = percentile_interval(differences)
+    one, other = first.chosen, second.chosen
     if metric in CLASS_OF:
-        pair = [r.chosen.subset(r.chosen.labels == CLASS_OF[metric]) for r in (first, second)]
-        if pair[0].is_clustered:
-            return *limits, _mcnemar_by_patient_p(*pair), "McNemar by patient"
-        return *limits, _mcnemar_p(*pair), "McNemar"
-    if not first.chosen.is_clustered:
-        if metric == "accuracy":
-            return *limits, _mcnemar_p(first.chosen, second.chosen), "McNemar"
-        is_binary = len(first.chosen.classes) == 2
-        if is_binary and (error := delong_error(first.chosen, second.chosen)) > 0:
-            p = 2 * float(ndtr(-abs(difference) / error))
-            return difference - Z * error, difference + Z * error, p, "DeLong"
-    return *limits, _bootstrap_p(differences), "paired patient bootstrap"
+        one, other = (s.subset(s.labels == CLASS_OF[metric]) for s in (one, other))
+    if metric != "auc":
+        name = "McNemar by patient" if one.is_clustered else "McNemar"
+        return *mcnemar(one.correct, other.correct, one.units), name
+    if not one.is_clustered and len(one.classes) == 2 and (error := delong_error(one, other)) > 0:
+        p = 2 * float(ndtr(-abs(difference) / error))
+        return difference - Z * error, difference + Z * error, p, "DeLong"
+    differences = first.replicates[metric] - second.replicates[metric]
+    return *percentile_test(differences), "paired patient bootstrap"
 
 
 def _mean_difference(first: Rater, second: Rater, metric: str) -> tuple[float, float, float]:
@@ -83,6 +61,8 @@ def _mean_difference(first: Rater, second: Rater, metric: str) -> tuple[float, f
 def _comparison(first: Rater, second: Rater, metric: str, difference: float) -> Comparison:
     low, high, p, test = _test(first, second, metric, difference)
     mean, mean_low, mean_high = _mean_difference(first, second, metric)
+    if len(first.members) == len(second.members) == 1:  # one difference has one interval
+        mean_low, mean_high = low, high
     return {
         "first": first.name,
         "second": second.name,

@@ -72,6 +72,26 @@ def _fisher_p(counts: np.ndarray) -> float:
     return float((as_rare.sum() + 1) / (TABLES_DRAWN + 1))
 
 
+def _permutation_p(indicators: np.ndarray, is_second: np.ndarray, units: pd.Series) -> float:
+    """Pearson's statistic, against that of patients dealt to the two groups at random.
+
+    A patient with cases in both groups stays in both, and has those cases dealt instead.
+    """
+    random, totals = np.random.default_rng(SEED), indicators.sum(axis=0)
+    counts = pd.DataFrame(indicators).groupby(units.to_numpy()).sum().to_numpy(int)
+    seconds = pd.Series(is_second).groupby(units.to_numpy()).sum().to_numpy(int)
+    in_both = (seconds > 0) & (seconds < counts.sum(axis=1))
+    kinds, patients = np.unique(counts[~in_both], axis=0, return_counts=True)
+    dealt = int(np.count_nonzero(seconds[~in_both]))
+    drawn = random.multivariate_hypergeometric(patients, dealt, TABLES_DRAWN) @ kinds
+    for own, dealt in zip(counts[in_both], seconds[in_both], strict=True):
+        drawn += random.multivariate_hypergeometric(own, dealt, TABLES_DRAWN)
+    tables = np.vstack([indicators[is_second].sum(axis=0), drawn])  # the observed one first
+    share = tables.sum(axis=1, keepdims=True) / totals.sum()
+    statistics = ((tables - share * totals) ** 2 / (totals * share * (1 - share))).sum(axis=1)
+    return float(np.mean(statistics >= statistics[0] - 1e-7))
+
+
 def of_levels(levels: pd.Series, is_second: np.ndarray, units: pd.Series) -> Contrast:
     from scipy.stats import chi2_contingency
 
@@ -81,7 +101,10 @@ def of_levels(levels: pd.Series, is_second: np.ndarray, units: pd.Series) -> Con
     counts = np.stack([indicators[members].sum(axis=0) for members in (~is_second, is_second)])
     effective = counts / design_effect(indicators, is_second, units)
     result = chi2_contingency(effective, correction=False)
-    p, test = float(result.pvalue), "chi-squared"
-    if result.expected_freq.min() < LEAST_EXPECTED:
-        p, test = _fisher_p(effective.round().astype(int)), "Fisher"
-    return {"smd": _distance(counts), "p": p, "test": _named(test, units)}
+    if result.expected_freq.min() >= LEAST_EXPECTED:
+        p, test = float(result.pvalue), _named("chi-squared", units)
+    elif units.is_unique:
+        p, test = _fisher_p(counts.astype(int)), "Fisher"
+    else:
+        p, test = _permutation_p(indicators, is_second, units), "permutation by patient"
+    return {"smd": _distance(counts), "p": p, "test": test}

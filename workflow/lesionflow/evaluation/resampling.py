@@ -33,6 +33,17 @@ def percentile_interval(replicates: np.ndarray) -> tuple[float, float]:
     return (float(low), float(high)) if high - low > 1e-12 else (np.nan, np.nan)
 
 
+def percentile_test(differences: np.ndarray) -> tuple[float, float, float]:
+    """Limits and p from the same ranks, so that the limits exclude 0 exactly when p < 0.05."""
+    ordered = np.sort(differences[np.isfinite(differences)].round(12))
+    smaller_tail = min((ordered <= 0).sum(), (ordered >= 0).sum())
+    p = min(1.0, 2 * float(smaller_tail + 1) / (len(ordered) + 1))
+    rank = len(ordered) // 40  # a smaller tail than this has p < 0.05
+    if not rank or ordered[rank - 1] == ordered[-rank]:
+        return np.nan, np.nan, p
+    return float(ordered[rank - 1]), float(ordered[-rank]), p
+
+
 def mean_of_resampled_members(replicates: list[np.ndarray], stream: int) -> np.ndarray:
     """Resample seeds or readers too: for each patient resample, the mean of a draw of them."""
     stacked = np.stack(replicates, axis=1)
