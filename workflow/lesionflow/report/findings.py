@@ -1,4 +1,4 @@
-"""What the audit's warnings tell a report, with hospitals named as readers see them."""
+"""What the audit tells a report, with hospitals named as readers see them."""
 
 import re
 
@@ -12,7 +12,7 @@ def without_ids(audit: Audit, cohorts: list[str] | None = None) -> list[str]:
     return [
         entry["hospital"]
         for entry in audit["enrolment"]
-        if any(w.startswith(f"{entry['hospital']} has no patient ids") for w in audit["warnings"])
+        if entry["hospital"] in audit["hospitals_without_ids"]
         and (cohorts is None or any(c["cohort"] in cohorts for c in entry["cohorts"]))
     ]
 
