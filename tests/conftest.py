@@ -16,6 +16,7 @@ from support import STUDY, TINY_MODEL, config_for, hospital, picture, run, snake
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
 
+SLOW_FILES = {"cuda", "doctor", "duplicates", "public_data", "report", "review", "tuning"}
 PLANTED = "Zebedea"
 HOSTILE = "=1+1<script>$x^$"
 
@@ -45,7 +46,8 @@ def _sheets():
 
 def pytest_collection_modifyitems(items):
     for test in items:
-        if {"finished", "small", "cluster"} & set(test.fixturenames):
+        is_slow = test.path.stem.removeprefix("test_") in SLOW_FILES
+        if is_slow or {"finished", "small", "cluster"} & set(test.fixturenames):
             test.add_marker(pytest.mark.slow)
     # These mostly wait, which costs nothing while other tests have work to do.
     items.sort(key=lambda test: "cluster" not in test.fixturenames)

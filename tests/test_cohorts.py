@@ -36,6 +36,7 @@ def test_the_split_is_stratified_and_ignores_row_order_and_training_seeds(north)
     assert Cohorts(config_for({"north": north}, split={"seed": 1})).cohort != first.cohort
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(
     st.lists(st.tuples(st.integers(0, 45), st.sampled_from([*CLASSES, "normal", ""])), max_size=15),

@@ -31,6 +31,7 @@ def network(model, views=VIEWS, classes=4, size=64, pretrained=None, device="met
         return build(settings, pretrained)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_maps_cases_to_class_logits(model):
     assert network(model, size=224)(torch.empty(2, 3, 224, 224, device="meta")).shape == (2, 4)
