@@ -1,12 +1,11 @@
 """The default store: SQLite and an artifact folder, both under results/."""
 
-import shutil
 import sqlite3
 import uuid
 from contextlib import closing
 
 from lesionflow.errors import UserError
-from lesionflow.files import atomic, read_json, write_json
+from lesionflow.files import copy, read_json, write_json
 from lesionflow.folders import RESULTS
 
 DATABASE = RESULTS / "mlflow.db"
@@ -43,8 +42,7 @@ def follow_move() -> None:
     if not DATABASE.exists():
         return
     if DATABASE.stat().st_nlink > 1:  # after `cp -al`, the other folder has this very file
-        with atomic(DATABASE) as own:
-            shutil.copyfile(DATABASE, own)
+        copy(DATABASE, DATABASE)
     try:
         with closing(sqlite3.connect(DATABASE, timeout=60)) as database, database:
             if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
