@@ -37,6 +37,8 @@ PLAIN_TRAINING: Json = {
     "batch_size": 16,
     "normalisation": "minmax",
     "per_image_zscore": False,
+    "backbone_scaling": False,
+    "frozen_blocks": 0,
     "augmentation": dict.fromkeys(
         [
             "horizontal_flip",

@@ -7,6 +7,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 from torch.utils._python_dispatch import TorchDispatchMode
+from torchvision.transforms import Normalize
 
 from lesionflow.catalog import MODELS, REVISIONS
 from lesionflow.errors import UserError
@@ -20,12 +21,12 @@ from support import TINY_MODEL
 VIEWS = ["MLO", "CC", "US"]
 
 
-def network(model, views=VIEWS, classes=4, size=64, pretrained=None, device="meta"):
+def network(model, views=VIEWS, classes=4, size=64, pretrained=None, device="meta", scaled=False):
     settings = {
         "model": model,
         "views": views,
         "classes": "abcde"[:classes],
-        "training": {"image_size": size},
+        "training": {"image_size": size, "backbone_scaling": scaled},
     }
     with torch.device(device):
         return build(settings, pretrained)
@@ -35,6 +36,13 @@ def network(model, views=VIEWS, classes=4, size=64, pretrained=None, device="met
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_maps_cases_to_class_logits(model):
     assert network(model, size=224)(torch.empty(2, 3, 224, 224, device="meta")).shape == (2, 4)
+
+
+def test_a_backbone_is_fed_with_the_scaling_of_its_pretraining():
+    grey = torch.rand(2, 1, 28, 28)
+    [(_, fed)] = network("dinov2_small", ["US"], size=28, scaled=True).batches(grey)
+    imagenet = Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    torch.testing.assert_close(fed, imagenet(grey.expand(-1, 3, -1, -1)))
 
 
 @pytest.mark.parametrize(("views", "classes", "size"), [(["CC"], 2, 32), (["US", "MLO"], 5, 96)])

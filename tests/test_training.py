@@ -104,6 +104,17 @@ def test_the_same_seed_gives_the_same_weights_streamed_or_not(recipe, monkeypatc
     assert weights(job("c", recipe=recipe, epochs=2)) == first
 
 
+def test_frozen_blocks_keep_their_weights_and_the_rest_learn():
+    arguments = job(model="timm:test_vit", recipe="quick", epochs=1, frozen_blocks=2)
+    run.train(**arguments)
+    torch.manual_seed(1)
+    start = build(arguments["settings"]).trunks["US"].state_dict()
+    end = load_network(arguments["settings"], Path("run/weights.safetensors"), CPU).trunks["US"]
+    moved = {name for name, value in end.state_dict().items() if not value.equal(start[name])}
+    kept = ("cls_token", "pos_embed", "patch_embed.", "blocks.0.", "blocks.1.")
+    assert moved == {name for name in start if not name.startswith(kept)}
+
+
 def test_the_kept_epoch_is_the_best_of_the_last_third_and_is_scored_in_float32(monkeypatch):
     areas, validate, states = iter([1.0, 0.9, 0.9, 0.99, 0.8, 0.7]), Trainer.validate, []
 

@@ -17,7 +17,7 @@ studies:
     development: [busi]
     external: [breast]
     seeds: [1, 2]
-    training: &small {image_size: 112}
+    training: &small {image_size: 112, backbone_scaling: false}
   recipe_reverse: &reverse {<<: *forward, development: [breast], external: [busi]}
 
   no_tone:

@@ -38,6 +38,7 @@ RECIPES: dict[str, Json] = {
             "epochs": 8,
             "image_size": 224,
             "centre_crop": 0.875,
+            "backbone_scaling": True,
             "orient_mammograms": True,
             "augmentation": {
                 "horizontal_flip": 0.5,
@@ -66,3 +67,8 @@ def overlay(defaults: Json, given: Json) -> Json:
         both_nested = isinstance(value, dict) and isinstance(merged.get(key), dict)
         merged[key] = overlay(merged[key], value) if both_nested else value
     return merged
+
+
+RECIPES["quick"] = overlay(
+    RECIPES["robust"], {"training": {"epochs": 6, "image_size": 112, "frozen_blocks": 6}}
+)

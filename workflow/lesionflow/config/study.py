@@ -66,7 +66,7 @@ class CrossValidation(Settings):
 
 
 class Study(Settings):
-    recipe: Literal["til", "mdl_iia", "robust"]
+    recipe: Literal["til", "mdl_iia", "robust", "quick"]
     target: Target
     markers: Markers = Markers()
     views: Several[View] = Field(default=["US"], min_length=1)

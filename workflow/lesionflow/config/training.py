@@ -1,6 +1,6 @@
 """Training settings. The defaults are plain; each recipe says where it differs."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -28,6 +28,7 @@ class Training(Settings):
     pretrained: bool = True
     normalisation: Literal["minmax", "zscore"] = "minmax"
     per_image_zscore: bool = False
+    backbone_scaling: bool = False
     orient_mammograms: bool = False
     augmentation: Augmentation = Augmentation()
     learning_rate: float = Field(gt=0)
@@ -37,11 +38,21 @@ class Training(Settings):
     warmup: Share = 0
     weight_decay: float = Field(default=0, ge=0)
     layer_decay: float = Field(default=1, gt=0, le=1)
+    frozen_blocks: int = Field(default=0, ge=0)
     gradient_clip: float = Field(default=0, ge=0)
     select_by: Literal["auc", "f1"] = "auc"
     keep_from_last: Share = 1
     score_mirrored: bool = False
     precision: Literal["auto", "float32"] = "auto"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _scale_once(cls, given: Any) -> Any:
+        """A backbone's own scaling starts from [0, 1], which a z-score has left."""
+        if not isinstance(given, dict):
+            return given
+        is_zscored = given.get("normalisation") == "zscore" or given.get("per_image_zscore")
+        return given | {"backbone_scaling": False} if is_zscored else given
 
     @model_validator(mode="after")
     def _intensities_lie_in_unit_range(self) -> Self:

@@ -40,6 +40,7 @@ class ExportedModel:
             raise UserError(f"{folder} has model format {version}. Upgrade lesionflow to open it.")
         if checksum != self.settings["weights_sha256"]:
             raise UserError(f"{weights} is damaged or from another model. Copy the folder again.")
+        self.settings["training"].setdefault("backbone_scaling", False)
         self.geometry = Geometry(**self.settings["geometry"])
         self.network = load_network(self.settings, weights, torch.device("cpu"))
 

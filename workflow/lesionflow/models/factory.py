@@ -45,6 +45,11 @@ def build(settings: RunSettings, pretrained: Path | None = None) -> Network:
     def make_trunk() -> Any:
         return build_trunk(design.backbone, settings["training"]["image_size"], pretrained)
 
+    network: Network
     if design.fusion:
-        return FusionNetwork(views, design.views(views), class_count, make_trunk, design.fusion)
-    return Classifier(views, class_count, make_trunk, design.cbam)
+        network = FusionNetwork(views, design.views(views), class_count, make_trunk, design.fusion)
+    else:
+        network = Classifier(views, class_count, make_trunk, design.cbam)
+    if settings["training"]["backbone_scaling"]:
+        network.scale_as_pretrained()
+    return network

@@ -20,12 +20,19 @@ class Network(nn.Module):
         for view in views:
             self.positions.setdefault(MODALITY[view], []).append(study_views.index(view))
         self.trunks: Any = nn.ModuleDict({modality: make_trunk() for modality in self.positions})
+        self.scaling = [(0.0, 1.0)] * 3
+
+    def scale_as_pretrained(self) -> None:
+        """Give each channel the mean and deviation that the backbone was pretrained with."""
+        published = next(iter(self.trunks.values())).pretrained_cfg
+        self.scaling = list(zip(published["mean"], published["std"], strict=True))
 
     def batches(self, images: Tensor) -> Iterator[tuple[str, Tensor]]:
         """Each modality's views as one three-channel batch, view after view."""
         for modality, positions in self.positions.items():
             grey = torch.cat([images[:, position] for position in positions])
-            yield modality, torch.stack([grey] * 3, dim=-1).permute(0, 3, 1, 2)
+            channels = [(grey - mean) / deviation for mean, deviation in self.scaling]
+            yield modality, torch.stack(channels, dim=-1).permute(0, 3, 1, 2)
 
     def explained_layer(self, modality: str) -> nn.Module:
         """The last layer whose output still says where in each view something lies."""

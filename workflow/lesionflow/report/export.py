@@ -16,6 +16,7 @@ SCORING_SETTINGS = (
     "batch_size",
     "normalisation",
     "per_image_zscore",
+    "backbone_scaling",
     "score_mirrored",
 )
 

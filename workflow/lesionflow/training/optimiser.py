@@ -1,16 +1,28 @@
 """Adam, its parameter groups and its learning-rate schedule."""
 
 import math
+from typing import Any
 
 import torch
+from timm.models import group_parameters
 from timm.optim import param_groups_layer_decay
 
 from lesionflow.files import Json
 from lesionflow.models.network import Network
 
 
+def _freeze(trunk: Any, blocks: int) -> None:
+    """timm numbers a backbone's stem 0, and its blocks from 1."""
+    depths = group_parameters(trunk, trunk.group_matcher(coarse=False), reverse=True)
+    for name, parameter in trunk.named_parameters():
+        parameter.requires_grad_(depths[name] > blocks)
+
+
 def build_optimiser(network: Network, training: Json) -> torch.optim.Optimizer:
     """Fused AdamW, which is plain Adam when `weight_decay` is 0."""
+    if training["frozen_blocks"]:
+        for trunk in network.trunks.values():
+            _freeze(trunk, training["frozen_blocks"])
     groups: list[Json] = [{"params": list(network.parameters())}]
     if training["layer_decay"] < 1:
         pretrained = set(network.trunks.parameters())

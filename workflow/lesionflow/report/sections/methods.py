@@ -103,6 +103,7 @@ def _preprocessing(facts: Facts) -> str:
         f"{'z-scored' if scaling == 'zscore' else 'min-max scaled'} with statistics of each "
         "modality's training images",
         training.per_image_zscore and "then z-scored one by one",
+        training.backbone_scaling and "given the mean and deviation that the backbone expects",
     ]
     ranges = training.augmentation.model_dump()
     changes = [words.format(ranges[key]) for key, words in AUGMENTATIONS.items() if ranges[key]]
@@ -147,6 +148,9 @@ def _optimisation(training: Training) -> str:
         and f"The rate {warmup * bool(training.warmup)}fell along a cosine.",
         training.layer_decay < 1
         and f"It was scaled by {training.layer_decay:g} for each layer further from the output.",
+        training.frozen_blocks
+        and f"The backbone's stem and lowest {counted(training.frozen_blocks, 'block')} "
+        "were not trained.",
         training.gradient_clip and f"Gradients were clipped to norm {training.gradient_clip:g}.",
     )
 

@@ -1,0 +1,25 @@
+# The `quick` recipe, with and without the backbone's own scaling, on the cases of busi-breast.yaml.
+hospitals:
+  busi:
+    folder: data/busi
+  breast:
+    sheet: data/breast-usg/BrEaST-Lesions-USG-clinical-data-Dec-15-2023.xlsx
+    columns:
+      patient_id: CaseID
+      image: "BrEaST-Lesions_USG-images_and_masks/{Image_filename}"
+      mask: "BrEaST-Lesions_USG-images_and_masks/{Mask_tumor_filename}"
+      diagnosis: Classification
+
+studies:
+  quick: &quick
+    recipe: quick
+    target: {column: diagnosis, classes: [benign, malignant]}
+    crop: lesion
+    development: [busi]
+    external: [breast]
+    seeds: [1, 2, 3]
+    compare_with: [unscaled]
+  unscaled:
+    <<: *quick
+    training: {backbone_scaling: false}
+    compare_with: []
