@@ -25,7 +25,7 @@ LAYERS = [
     {"files", "errors", "__init__"},
 ]
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
-# huggingface_hub comes with timm.
+# huggingface_hub comes with timm, and typing_extensions with torch.
 ON_A_BARE_GPU_MACHINE = {
     "torch",
     "torchvision",
@@ -37,6 +37,7 @@ ON_A_BARE_GPU_MACHINE = {
     "pyarrow",
     "sklearn",
     "tqdm",
+    "typing_extensions",
 }
 
 

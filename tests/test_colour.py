@@ -1,5 +1,8 @@
 """Colour flow and elastograms are found by their pixels, and colourful B-mode is not."""
 
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from matplotlib import colormaps
@@ -8,8 +11,8 @@ from lesionflow.config.jobs import Geometry
 from lesionflow.errors import UserError
 from lesionflow.images.colour import has_overlay
 from lesionflow.images.geometry import decode_image
+from lesionflow.inference.calls import call_cases
 from lesionflow.inference.inputs import index_files
-from lesionflow.inference.model import ExportedModel
 from scans import TINTS, annotated, as_jpeg, overlaid, tinted
 from support import PUBLIC_DATA, Cohorts, config_for, hospital, needs_public_data, picture, save
 
@@ -90,18 +93,22 @@ def test_an_ultrasound_study_lists_flow_unless_it_is_kept(options, study, expect
 
 
 def test_predict_notes_flow_and_reading_can_keep_it():
-    model = object.__new__(ExportedModel)
-    model.settings = {"views": ["US"], "device_crops": {}}
-    model.geometry = Geometry(size=8, margin=None, orient=False)
-    model._score = lambda images, _: images[["hospital", "patient_id", "case_id"]].assign(p=1)
+    tuned = {"thresholds": {}, "temperature": None, "clinical": None, "grain": {}}
+    model = SimpleNamespace(
+        file={"views": ["US"], "classes": ["no", "yes"], "device_crops": {}} | tuned,
+        geometry=Geometry(size=8, margin=None, orient=False),
+        prepare=lambda images, *_: images,
+        score=lambda images, _: (images, np.tile([0, 1], (len(images), 1))),
+    )
 
     def scores(**reading):
-        return model.predict(*index_files(model.settings, {"folder": "new"} | reading, 1))
+        indexed = index_files(model.file, {"folder": "new"} | reading, 1)
+        return call_cases(model, *indexed, Path("scratch"))[0]
 
     save(with_flow(GREY), "new/flow.png")
     with pytest.raises(UserError, match=r'--reading .{"keep": \["colour"\]}'):
         scores()
     save(GREY, "new/plain.png")
-    assert scores()["p"].isna().tolist() == [True, False]
+    assert scores()["p_yes"].isna().tolist() == [True, False]
     assert "left out, Doppler or elastography colour" in scores()["note"][0]
-    assert scores(keep=["colour"])["p"].tolist() == [1, 1]
+    assert scores(keep=["colour"])["p_yes"].tolist() == [1, 1]

@@ -29,7 +29,9 @@ def rebuild(name):
     Path("model").mkdir()
     shutil.copy(FROZEN / f"{name}.json", "model/model.json")
     with torch.device("meta"):
-        layout = build(read_json(Path("model/model.json"))).state_dict()
+        settings = read_json(Path("model/model.json"))
+        settings["training"]["backbone_scaling"] = False
+        layout = build(settings).state_dict()
     weights = {}
     for number, (key, tensor) in enumerate(sorted(layout.items())):
         values = pattern(tensor.numel(), 1000 * number).reshape(tensor.shape)
@@ -67,7 +69,7 @@ def test_a_newer_format_and_damaged_weights_are_refused(capsys):
     assert predict() == 1
     assert "damaged" in capsys.readouterr().err
     write_json(
-        Path("model/model.json"), read_json(Path("model/model.json")) | {"format_version": 2}
+        Path("model/model.json"), read_json(Path("model/model.json")) | {"format_version": 3}
     )
     assert predict() == 1
     assert "Upgrade lesionflow" in capsys.readouterr().err

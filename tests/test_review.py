@@ -127,14 +127,15 @@ def test_any_column_is_described_by_cohort_and_class_without_rare_text(cases):
     assert by_class["rows"][3]["contrasts"][0]["p"] == pytest.approx(stats.chi2.sf(20, 1))
 
 
-def test_a_rare_level_has_no_published_term(cases):
+def test_a_rare_level_is_no_part_of_the_clinical_model(cases):
     train, validation = cases[:40], cases[40:].reset_index(drop=True)
     image = replace(scored([0, 1] * 10, [0.3, 0.6] * 10), cases=validation, classes=CLASSES)
     models = fit_clinical(train, image, ["size", "shape"])
-    derived = [rater(n, image.rescored(p, 0.5)) for n, p in clinical_scores(models, image).items()]
+    scores = clinical_scores(models, validation, image.probabilities)
+    derived = [rater(n, image.rescored(p, 0.5)) for n, p in scores.items()]
     results = clinical_results(models, {"validation": derived}, cases, CLASSES)
     terms = {(t["kind"], t["level"]): t["coefficient"] for t in results["terms"][:6]}
-    assert results["rare_levels"] == 1 and "zebedea" not in str(results).lower()
+    assert "zebedea" not in str([models, results]).lower()
     odds = terms["intercept", ""] + 40 * terms["number", ""] + terms["level", "Oval"]
     assert derived[0].chosen.probabilities[0, 1] == pytest.approx(expit(odds))
 
@@ -174,8 +175,8 @@ def test_only_other_hospitals_are_pooled_and_a_perfect_one_counts():
     scores = {"south": binormal(np.random.default_rng(0), 20, 20), "east": from_counts(9, 0, 9, 0)}
     trained = {cohort: [rater(TINY_MODEL, own)] for cohort, own in scores.items()}
     device = {"name": "new", "hospital": "north", "device": "A"}
-    assert pooled_aucs(trained, study_with(external=["south", device])) == {}
-    pooled = pooled_aucs(trained, study_with(external=["south", device, "east"]))[TINY_MODEL]
+    assert pooled_aucs(trained, {}, study_with(external=["south", device])) == {}
+    pooled = pooled_aucs(trained, {}, study_with(external=["south", device, "east"]))[TINY_MODEL]
     assert list(pooled["weights"]) == ["south", "east"]
     assert expit(logit_auc(scores["south"])[0]) < pooled["value"] < pooled["ci_high"] <= 1
 

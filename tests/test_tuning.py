@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 
-from lesionflow.config.jobs import Description, Tuning
+from lesionflow.config.jobs import Description, Eligibility, Tuning
 from lesionflow.config.root import load
 from lesionflow.evaluation.predictions import clinical_rows
 from lesionflow.evaluation.selection import select_runs
@@ -87,6 +87,7 @@ def study(tmp_path_factory):
         study = SimpleNamespace(
             tuning=Tuning.of(config, config.studies["study"]),
             description=Description.of(config, "study", config.studies["study"]),
+            development=Eligibility.of(config, config.studies["study"], ["north"]),
             rows=folder / cohorts.folder / "parts/development/rows.parquet",
             cases=folder / cohorts.folder / "private/cases.parquet",
             predictions=pd.concat(fabricate_run(f, cohorts.cases, *run) for f, run in runs.items()),
@@ -201,7 +202,10 @@ def test_the_headline_model_is_compared_with_no_other_models_ensemble(study):
 
 
 def test_exported_weights_are_a_copy_of_the_runs(study):
-    export_models(study.description, {}, study.evaluation, study.runs, Path("models"))
+    files = [study.rows, study.cases, study.evaluation.with_name("tuning.json"), study.evaluation]
+    export_models(
+        study.description, study.development, Sources(), {}, *files, study.runs, Path("models")
+    )
     exported = Path("models", TINY_MODEL, "weights.safetensors")
     trained = study.runs[0].with_name("weights.safetensors")
     assert exported.read_bytes() == trained.read_bytes() and not exported.samefile(trained)

@@ -9,7 +9,6 @@ INTERNAL_COHORTS = ("train", "validation", "test")
 CASE = ["hospital", "patient_id", "case_id"]
 UNKNOWN_DEVICE = "unknown"
 TIMM_PREFIX = "timm:"
-MODEL_FORMAT = 1  # of exported model folders
 SELF_SUPERVISED = "was pretrained without labels on LVD-142M, not on ImageNet"
 
 

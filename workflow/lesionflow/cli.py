@@ -19,6 +19,7 @@ from lesionflow.errors import UserError, is_out_of_memory
 COMMANDS = {
     "init": "lesionflow.pipeline.scaffold:init",
     "predict": "lesionflow.inference.predict:predict",
+    "validate": "lesionflow.inference.validate:validate",
     "ui": "lesionflow.pipeline.browse:browse",
     "versions": "lesionflow.pipeline.history:versions",
     "job": "lesionflow.pipeline.runner:run_job",
@@ -27,6 +28,7 @@ COMMANDS = {
 USAGE = """commands:
   init FOLDER           write a new study folder
   predict MODEL INPUT   score new images with an exported model
+  validate MODEL SHEET  evaluate an exported model on your hospital's labelled cases
   ui                    browse the runs in MLflow
   versions [STUDY]      list a study's finished results, or delete one
 
@@ -34,6 +36,10 @@ Studies run through `snakemake`, whose rules call the other subcommands."""
 
 
 def _conversion(kind: Any) -> dict[str, Any]:
+    if kind is bool:
+        return {"action": "store_true"}
+    if bool in get_args(kind):
+        return _conversion(get_args(kind)[0]) | {"nargs": "?", "const": True}
     if type(None) in get_args(kind):
         return _conversion(get_args(kind)[0])
     return {"type": kind if kind in (Path, str, int, float) else json.loads}

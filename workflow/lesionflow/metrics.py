@@ -24,9 +24,14 @@ def log_probabilities(probabilities: np.ndarray) -> np.ndarray:
     return np.asarray(np.log(probabilities.clip(TINY)))
 
 
-def scale_temperature(probabilities: np.ndarray, temperature: float) -> np.ndarray:
-    powers = np.exp(log_probabilities(probabilities) / temperature)
+def recalibrate(probabilities: np.ndarray, slope: float, offsets: list[float]) -> np.ndarray:
+    logits = slope * log_probabilities(probabilities) + offsets
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def scale_temperature(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    return recalibrate(probabilities, 1 / temperature, [0])
 
 
 def auc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ def _read_sheet(name: str) -> bytes:
     path = Path(name)
     if not path.is_file():
         raise UserError(
-            f"The sheet {path} does not exist. Correct `sheet`; "
+            f"The file {path} does not exist. Correct its name; "
             f"it is relative to the working directory, {Path.cwd()}."
         )
     if path.stat().st_size > LARGEST_SHEET_BYTES:

@@ -4,6 +4,7 @@ import pandas as pd
 
 from lesionflow.catalog import CASE
 from lesionflow.config.jobs import Cataloguing
+from lesionflow.config.target import Markers
 from lesionflow.errors import Problems, refuse
 from lesionflow.sheets.hospital import HospitalSheets, open_sheets
 from lesionflow.sheets.text import one_spelling, read_number
@@ -44,10 +45,23 @@ def attributes(images: pd.DataFrame, settings: Cataloguing, sources: Sources) ->
         if settings.columns
     }
     require_columns(list(sheets.values()), settings.columns)
+    given = (settings.columns, settings.numeric_columns, settings.markers)
+    cases = case_attributes(images, sheets, *given)
+    _require_covariates(cases, settings.covariates)
+    return cases
+
+
+def case_attributes(
+    images: pd.DataFrame,
+    sheets: dict[str, HospitalSheets],
+    columns: list[str],
+    numeric_columns: list[str],
+    markers: Markers,
+) -> pd.DataFrame:
     table = images[CASE].copy()
-    for column in settings.columns:
+    for column in columns:
         found = [
-            sheets[name].column(rows, column, settings.markers)
+            sheets[name].column(rows, column, markers)
             for name, rows in images.groupby("hospital")
             if sheets[name].provides(column)
         ] or [pd.Series(dtype=str)]
@@ -55,12 +69,10 @@ def attributes(images: pd.DataFrame, settings: Cataloguing, sources: Sources) ->
             pd.concat(found).reindex(images.index, fill_value="")
         )
     problems = Problems()
-    with problems.gather():
-        _require_covariates(table, settings.covariates)
     cases = table.groupby(CASE, sort=False)
     merged, varies = cases.first(), (cases.nunique() > 1).any()
-    for column in settings.columns:
-        name, is_cut = ATTRIBUTE + column, column in settings.numeric_columns
+    for column in columns:
+        name, is_cut = ATTRIBUTE + column, column in numeric_columns
         with problems.gather():
             for hospital, values in table.groupby("hospital")[name]:
                 refuse_thousands_points(values, f"`{column}` of {hospital}")

@@ -87,10 +87,14 @@ def _unseen_levels(cases: pd.DataFrame, column: str) -> list[str]:
     return [f"{unseen} cases have a value of the covariate {column} that no training case has."]
 
 
-def equipment(images: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
-    """Cases by hospital, device and class. A case counts under each of its devices."""
+def case_devices(images: pd.DataFrame) -> pd.DataFrame:
+    """A row for each case and each of its devices."""
     images = images.assign(device=pool_rare(images["device"], images["person"]))
-    cases = images.drop_duplicates([*CASE, "device"])
+    return images.drop_duplicates([*CASE, "device"])
+
+
+def equipment(images: pd.DataFrame, classes: list[str]) -> pd.DataFrame:
+    cases = case_devices(images)
     counts = pd.crosstab([cases["hospital"], cases["device"]], cases["label"])
     counts = counts.reindex(columns=classes, fill_value=0).rename_axis(columns=None)
     return counts.assign(cases=counts.sum(axis=1)).reset_index()

@@ -95,7 +95,7 @@ def admit_external(
     pictures = DecodedImages(decoded)
     shared = pd.read_parquet(like) if like else None
     images = part_rows(_claimed(pictures, settings, sources), cohort, settings.target.names, shared)
-    taken = pd.concat(map(pd.read_parquet, earlier))
+    taken = pd.concat([MEMBERS.fill(pd.DataFrame()), *map(pd.read_parquet, earlier)])
     images = exclude(images, images["person"].isin(taken["person"]), Reason.PATIENT_ELSEWHERE)
 
     both = pd.concat([taken, used(images)], ignore_index=True)

@@ -9,8 +9,8 @@ import pandas as pd
 from lesionflow.catalog import INTERNAL_COHORTS
 from lesionflow.cohorts.exclusions import require_classes, used
 from lesionflow.cohorts.grouping import varies
+from lesionflow.config.design import Split
 from lesionflow.config.jobs import Splitting
-from lesionflow.config.study import Split
 from lesionflow.errors import UserError, refuse
 from lesionflow.schema.reasons import Reason, exclude
 from lesionflow.sheets.calls import call_rows

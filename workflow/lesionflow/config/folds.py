@@ -3,7 +3,7 @@
 from lesionflow.config.study import Fold, Study, Subset
 from lesionflow.files import Json
 
-NOT_INHERITED = {"cross_validation", "learning_curve", "readers", "compare_with"}
+NOT_INHERITED = {"cross_validation", "learning_curve", "readers", "compare_with", "remote"}
 
 
 def siblings(name: str, study: Study) -> dict[str, Study]:

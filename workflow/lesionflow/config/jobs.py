@@ -4,11 +4,12 @@ from typing import Literal, Self
 
 from lesionflow.catalog import MODALITY
 from lesionflow.config.base import SUBTYPE, Criteria, Settings, View
+from lesionflow.config.design import External, Split
 from lesionflow.config.duplicates import Duplicates
 from lesionflow.config.evaluation import Evaluation, Readers
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.root import Config
-from lesionflow.config.study import External, Fold, Split, Study, Subset
+from lesionflow.config.study import Fold, Study, Subset
 from lesionflow.config.target import Markers, Target
 from lesionflow.files import Json
 from lesionflow.schema.runs import RunSettings

@@ -1,5 +1,6 @@
 """The whole config, and the plain messages for a wrong one."""
 
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any, Literal, Self
@@ -8,9 +9,10 @@ from pydantic import Field, ValidationError, field_validator, model_validator
 from pydantic_core import ErrorDetails
 
 from lesionflow.config.base import Name, Settings
+from lesionflow.config.design import CrossValidation, is_remote
 from lesionflow.config.folds import siblings
 from lesionflow.config.hospital import Hospital
-from lesionflow.config.study import RESERVED_NAMES, CrossValidation, Study
+from lesionflow.config.study import RESERVED_NAMES, Study
 from lesionflow.errors import refuse
 from lesionflow.files import Json
 
@@ -44,8 +46,10 @@ class Config(Settings):
         def completed(study: Any) -> Any:
             try:
                 model = studies[str(study["split"]["like"])]
-                return {k: model[k] for k in ("development", "external") if k in model} | study
-            except (KeyError, TypeError):
+                # A validation.json is of one study's weights, so it is not passed on.
+                local = [entry for entry in model.get("external", []) if not is_remote(entry)]
+                return {"development": model["development"], "external": local} | study
+            except (AttributeError, KeyError, TypeError):
                 return study
 
         return given | {"studies": {name: completed(study) for name, study in studies.items()}}
@@ -121,6 +125,7 @@ def schema_keys() -> set[str]:
 
 def explain(error: ErrorDetails) -> str:
     place = ".".join(str(part) for part in error["loc"] if "[" not in str(part))
+    place = re.sub(r"\.remote\.\d+", ".external", place)
     if error["type"] == "extra_forbidden":
         key = str(error["loc"][-1])
         close = get_close_matches(key, schema_keys(), n=1)

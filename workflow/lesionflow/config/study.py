@@ -4,13 +4,15 @@ from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from lesionflow.catalog import INTERNAL_COHORTS, MODELS, TIMM_PREFIX, architecture
-from lesionflow.config.base import ColumnName, Criteria, Name, Settings, Several, Text, View
+from lesionflow.config.base import Name, Several, Text, View
+from lesionflow.config.design import CrossValidation, External, Remote, Split, is_remote
 from lesionflow.config.duplicates import Duplicates, hospital_of
-from lesionflow.config.evaluation import Evaluation, Readers, Subgroup
+from lesionflow.config.evaluation import Evaluation, Readers
+from lesionflow.config.protocol import Protocol
 from lesionflow.config.recipes import DEFAULT_RECIPE, RECIPES, overlay
-from lesionflow.config.target import Markers, Target
 from lesionflow.config.training import Training
 
 CROSS_VALIDATION = "cross-validation"
@@ -29,53 +31,15 @@ def _smaller_shares(shares: list[float]) -> list[float]:
     return sorted(share for share in shares if share < 1)
 
 
-class Split(Settings):
-    validation: float = Field(default=0.25, gt=0, lt=1)
-    test: float = Field(default=0, ge=0, lt=1)
-    seed: int = 0
-    like: Name | None = None
-    frozen: str | None = None
-
-
-class External(Settings):
-    name: Name
-    hospital: Name
-    device: Text | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, given: Any) -> Any:
-        given = given if isinstance(given, dict) else {"hospital": given}
-        return {"name": given.get("hospital")} | given
-
-
-class CrossValidation(Settings):
-    folds: int | None = Field(default=None, ge=2)
-    hold_out: Literal["hospital", "device"] | Several[Text] | None = None
-
-    @model_validator(mode="after")
-    def _is_of_one_kind(self) -> Self:
-        if (self.folds is None) == (self.hold_out is None):
-            raise ValueError("give either `folds` or `hold_out`")
-        return self
-
-    @property
-    def scored_cohort(self) -> str:
-        """The cohort that each sibling study leaves out."""
-        return "test" if self.folds else "held-out"
-
-
-class Study(Settings):
+class Study(Protocol):
     recipe: Literal["til", "mdl_iia", "robust", "quick"]
-    target: Target
-    markers: Markers = Markers()
     views: Several[View] = Field(default=["US"], min_length=1)
     crop: Literal["none", "lesion"] = "none"
     margin: float = Field(default=0.25, ge=0, le=5)
-    where: Criteria = {}
     development: Several[Name] = Field(min_length=1)
     split: Split = Split()
     external: list[External] = []
+    remote: SkipJsonSchema[list[Remote]] = []  # users list these under `external`
     duplicates: Duplicates = Duplicates()
     cross_validation: CrossValidation | None = None
     models: Several[Annotated[str, AfterValidator(_known_model)]] = Field(min_length=1)
@@ -83,17 +47,13 @@ class Study(Settings):
         default=[1, 2, 3, 4, 5], min_length=1
     )
     training: Training
+    final_model: Literal["median", "ensemble"] = "median"
     primary: str | None = None
-    evaluation: Evaluation = Evaluation()
-    subgroups: list[Subgroup] = []
-    covariates: Several[ColumnName] = []
-    characteristics: Several[ColumnName] = []
     learning_curve: Annotated[
         Several[Annotated[float, Field(gt=0, le=1)]], AfterValidator(_smaller_shares)
     ] = []
     readers: Readers | None = None
     compare_with: Several[Name] = []
-    names: dict[Text, Text] = {}
     explain: Several[Text] = []
 
     @model_validator(mode="before")
@@ -104,6 +64,9 @@ class Study(Settings):
         recipe = str(given.get("recipe", DEFAULT_RECIPE))
         if recipe not in RECIPES:
             raise ValueError(f"unknown recipe {recipe!r}; use one of {', '.join(RECIPES)}")
+        listed = given.get("external")
+        if isinstance(listed, list) and (remote := list(filter(is_remote, listed))):
+            given = given | {"remote": remote, "external": [e for e in listed if e not in remote]}
         return overlay(RECIPES[recipe] | {"recipe": recipe}, given)
 
     @model_validator(mode="after")
@@ -122,11 +85,13 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _cohorts_are_distinct(self) -> Self:
-        names = [entry.name for entry in self.external]
+        for name in (names := self.external_cohorts):
+            if name in RESERVED_NAMES or names.count(name) > 1:
+                raise ValueError(f"the cohort name {name!r} is taken; give another `name`")
+        if taken := {entry.name for entry in self.remote}.intersection(self.hospitals):
+            raise ValueError(f"{min(taken)!r} is a hospital of the study; give another `name`")
         sources = [(entry.hospital, entry.device) for entry in self.external]
         for entry, source in zip(self.external, sources, strict=True):
-            if entry.name in RESERVED_NAMES or names.count(entry.name) > 1:
-                raise ValueError(f"the cohort name {entry.name!r} is taken; give another `name`")
             if sources.count(source) > 1:
                 raise ValueError(f"`external` lists the cases of {entry.name!r} twice; remove one")
             if entry.hospital in self.development and entry.device is None:
@@ -173,25 +138,27 @@ class Study(Settings):
         return list(dict.fromkeys([*self.development, *(e.hospital for e in self.external)]))
 
     @property
+    def external_cohorts(self) -> list[str]:
+        return [entry.name for entry in self.external] + [entry.name for entry in self.remote]
+
+    @property
+    def is_ensemble(self) -> bool:
+        return self.final_model == "ensemble" and len(self.seeds) > 1
+
+    @property
     def sheets(self) -> list[str]:
         """The files that it reads beside its hospitals' own."""
-        return [name for name in (self.split.frozen, self.readers and self.readers.sheet) if name]
+        named = [self.split.frozen, self.readers and self.readers.sheet]
+        return [
+            *(str(name) for name in named if name),
+            *(entry.validation for entry in self.remote),
+        ]
 
     @property
     def held_out_in_turn(self) -> list[str]:
         """The hospitals or devices. `device` has none until the data have been surveyed."""
         named = self.cross_validation and self.cross_validation.hold_out
         return self.development if named == "hospital" else named if isinstance(named, list) else []
-
-    @property
-    def descriptive_columns(self) -> list[str]:
-        subgroups = [group.column for group in self.subgroups]
-        return list(dict.fromkeys([*subgroups, *self.covariates, *self.characteristics]))
-
-    @property
-    def columns(self) -> list[str]:
-        """Every sheet column that the study names."""
-        return [self.target.column, *self.where, *self.descriptive_columns]
 
 
 class Fold(Study):

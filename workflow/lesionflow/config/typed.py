@@ -53,11 +53,18 @@ def _repeated_keys(collection: yaml.Node) -> list[str]:
 
 
 def read_config(path: Path) -> Json:
-    """The file's keys and values, as plain data that JSON and YAML both write back unchanged."""
     try:
         contents = path.read_bytes()
-        # JSON is YAML, but for the tabs that may indent it.
-        loader = _Loader(contents.replace(b"\t", b" ") if path.suffix == ".json" else contents)
+    except OSError as error:
+        raise UserError(f"The config {path} cannot be read: {error.strerror}.") from None
+    # JSON is YAML, but for the tabs that may indent it.
+    return parse_keys(contents.replace(b"\t", b" ") if path.suffix == ".json" else contents, path)
+
+
+def parse_keys(contents: bytes | str, path: Path | str) -> Json:
+    """Keys and values, as plain data that JSON and YAML both write back unchanged."""
+    try:
+        loader = _Loader(contents)
         loader.name = str(path)
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
@@ -73,5 +80,3 @@ def read_config(path: Path) -> Json:
             f"{path} is not valid YAML: {error}\n"
             "Save it as UTF-8, indent with spaces, and quote odd text."
         ) from None
-    except OSError as error:
-        raise UserError(f"The config {path} cannot be read: {error.strerror}.") from None

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from lesionflow.cohorts.attributes import ATTRIBUTE
-from lesionflow.cohorts.privacy import FEWEST_PATIENTS
 from lesionflow.evaluation.clinical import ALONE, COMBINED
 from lesionflow.evaluation.comparisons import compare
 from lesionflow.evaluation.predictions import ModelsByCohort, named
+from lesionflow.evaluation.raters import Rater
 from lesionflow.evaluation.rows import curves
 from lesionflow.schema.analyses import Term
 from lesionflow.schema.results import Clinical
+from lesionflow.schema.rows import ComparisonRow
 from lesionflow.schema.tuning import ClinicalModels, Covariates, Logistic
 from lesionflow.sheets.text import plain
 
@@ -27,11 +28,8 @@ def _clinical_inputs(covariates: Covariates, train: pd.DataFrame) -> Iterator[In
         yield "missing", name, "" if (train[ATTRIBUTE + name] == "").any() else None
     for name, levels in covariates["levels"].items():
         typed = train[ATTRIBUTE + name]
-        cases = train.groupby(typed.map(plain))
-        patients, spelling = cases["unit"].nunique(), cases[ATTRIBUTE + name].first()
-        for level in levels:
-            is_rare = level != "" and patients[level] < FEWEST_PATIENTS
-            yield "level", name, None if is_rare else spelling[level]
+        spelling = typed.groupby(typed.map(plain)).first()
+        yield from (("level", name, spelling.get(level)) for level in levels)
 
 
 def _terms(
@@ -55,6 +53,11 @@ def _terms(
     ]
 
 
+def added_value(cohort: str, derived: list[Rater]) -> list[ComparisonRow]:
+    pair = named(derived, COMBINED), named(derived, ALONE)
+    return [{"cohort": cohort, **row} for row in compare([pair], [("auc",)])]
+
+
 def clinical_results(
     models: ClinicalModels, derived: ModelsByCohort, cases: pd.DataFrame, classes: list[str]
 ) -> Clinical:
@@ -63,16 +66,14 @@ def clinical_results(
         ("score", v, name) for v in ("clinical", "image") for name in classes[1:]
     ]
     medians = models["covariates"]["medians"]
-    pairs = {c: (named(each, COMBINED), named(each, ALONE)) for c, each in derived.items()}
     return {
         "terms": _terms(ALONE, models["alone"], inputs, classes, medians)
         + _terms(COMBINED, models["combined"], scores, classes, medians),
-        "rare_levels": sum(kind == "level" and level is None for kind, _, level in inputs),
-        "curves": {c: {m.name: curves(m.chosen) for m in pair[::-1]} for c, pair in pairs.items()},
+        "curves": {
+            cohort: {name: curves(named(each, name).chosen) for name in (ALONE, COMBINED)}
+            for cohort, each in derived.items()
+        },
         "added_value": [
-            {"cohort": cohort, **row}
-            for cohort, pair in pairs.items()
-            if cohort != "validation"
-            for row in compare([pair], [("auc",)])
+            row for c, each in derived.items() if c != "validation" for row in added_value(c, each)
         ],
     }

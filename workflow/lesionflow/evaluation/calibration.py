@@ -11,7 +11,7 @@ from lesionflow.evaluation.intervals import Z
 from lesionflow.evaluation.resampling import bootstrap, percentile_interval, point
 from lesionflow.evaluation.scored import Scored
 from lesionflow.metrics import TINY, log_probabilities
-from lesionflow.schema.results import CalibrationCurve, DecisionCurve, Measure
+from lesionflow.schema.rows import CalibrationCurve, DecisionCurve, Measure
 
 BINS = 10
 CASES_PER_BIN = 10

@@ -9,7 +9,7 @@ import pandas as pd
 from lesionflow.cohorts.attributes import ATTRIBUTE
 from lesionflow.cohorts.privacy import FEWEST_PATIENTS
 from lesionflow.config.evaluation import Subgroup
-from lesionflow.config.study import Study
+from lesionflow.config.protocol import Protocol
 from lesionflow.evaluation.contrasts import of_levels, of_numbers
 from lesionflow.evaluation.subgroups import MISSING, levels
 from lesionflow.schema.analyses import Characteristic, Characteristics, Contrast
@@ -25,7 +25,7 @@ class Variable:
     numbers: pd.Series | None = None
 
 
-def _variables(cases: pd.DataFrame, study: Study) -> Iterator[Variable]:
+def variables_of(cases: pd.DataFrame, study: Protocol) -> Iterator[Variable]:
     subgroups = {group.column: group for group in study.subgroups}
     for name in dict.fromkeys([*study.characteristics, *study.covariates, *subgroups]):
         group = subgroups.get(name, Subgroup(column=name))
@@ -89,16 +89,16 @@ def _table(
     return {"columns": list(columns), "rows": rows}
 
 
-def characteristics(cases: pd.DataFrame, study: Study, cohorts: list[str]) -> Characteristics:
+def characteristics(cases: pd.DataFrame, study: Protocol, cohorts: list[str]) -> Characteristics:
     label = Variable("Class", cases["label"].astype(pd.CategoricalDtype(study.target.names)))
     columns = {cohort: cases["cohort"] == cohort for cohort in cohorts}
-    return _table(cases, columns, [label, *_variables(cases, study)])
+    return _table(cases, columns, [label, *variables_of(cases, study)])
 
 
 def characteristics_by_class(
-    cases: pd.DataFrame, study: Study, cohorts: list[str]
+    cases: pd.DataFrame, study: Protocol, cohorts: list[str]
 ) -> dict[str, Characteristics]:
-    variables = list(_variables(cases, study))
+    variables = list(variables_of(cases, study))
     classes = {name: cases["label"] == name for name in study.target.names}
     return {
         cohort: _table(

@@ -5,8 +5,10 @@ import pandas as pd
 from scipy.special import softmax
 
 from lesionflow.cohorts.attributes import ATTRIBUTE
+from lesionflow.cohorts.privacy import POOLED, pool_rare
 from lesionflow.errors import UserError
 from lesionflow.evaluation.scored import Scored
+from lesionflow.files import digest
 from lesionflow.metrics import log_probabilities
 from lesionflow.schema.tuning import ClinicalModels, Covariates, Logistic
 from lesionflow.sheets.text import plain
@@ -25,7 +27,9 @@ def _describe(train: pd.DataFrame, names: list[str]) -> Covariates:
                 f"The covariate `{name}` is empty in training. Remove it from `covariates`."
             )
         if (numbers := as_numbers(values, name)) is None:
-            covariates["levels"][name] = sorted(set(values.map(plain)))
+            # The model is exported, so text that few patients share must be no part of it.
+            levels = set(pool_rare(values.map(plain), train["unit"])) - {POOLED}
+            covariates["levels"][name] = sorted(levels) or [""]
         else:
             covariates["medians"][name] = float(numbers.median())
     return covariates
@@ -82,8 +86,14 @@ def fit_clinical(train: pd.DataFrame, validation: Scored, names: list[str]) -> C
     return {"covariates": covariates, "alone": alone, "combined": combined}
 
 
-def clinical_scores(models: ClinicalModels, image: Scored) -> dict[str, np.ndarray]:
-    """Each clinical model's probabilities, for the cases that `image` scores."""
-    alone = _predict(models["alone"], _inputs(image.cases, models["covariates"]))
-    combined = _predict(models["combined"], _log_odds(alone, image.probabilities))
+def clinical_hash(models: ClinicalModels | None) -> str:
+    return digest(models["covariates"], models["alone"], models["combined"]) if models else ""
+
+
+def clinical_scores(
+    models: ClinicalModels, cases: pd.DataFrame, image: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Each clinical model's probabilities, given the network's for the same cases."""
+    alone = _predict(models["alone"], _inputs(cases, models["covariates"]))
+    combined = _predict(models["combined"], _log_odds(alone, image))
     return {ALONE: alone, COMBINED: combined}

@@ -16,7 +16,7 @@ from lesionflow.evaluation.resampling import (
     percentile_test,
 )
 from lesionflow.evaluation.scored import Scored
-from lesionflow.schema.results import Comparison
+from lesionflow.schema.rows import Comparison
 
 # Over all pairs, the tests of each of these families are corrected together.
 FAMILIES: Sequence[tuple[str, ...]] = [("auc",), ("accuracy",)]

@@ -9,7 +9,7 @@ from lesionflow.evaluation.intervals import auc_interval, proportion_interval
 from lesionflow.evaluation.resampling import bootstrap, percentile_interval, point
 from lesionflow.evaluation.scored import Scored
 from lesionflow.metrics import call_metrics, class_aucs, confusion
-from lesionflow.schema.results import Confusion, Estimate, Interval
+from lesionflow.schema.rows import Confusion, Estimate, Interval
 
 BOOTSTRAP = "patient bootstrap"
 MOST_RESAMPLES_LOST = 0.1  # beyond this, the resamples that remain are a biased lot

@@ -13,10 +13,7 @@ from lesionflow.evaluation.raters import Rater
 from lesionflow.evaluation.scored import Scored
 from lesionflow.evaluation.subgroups import MISSING
 from lesionflow.schema.analyses import Interaction, PooledAuc
-
-
-def _patients_per_class(scored: Scored) -> list[int]:
-    return [len(np.unique(scored.units[scored.labels == k])) for k in range(len(scored.classes))]
+from lesionflow.schema.validation import Validation
 
 
 def logit_auc(scored: Scored) -> tuple[float, float, np.ndarray]:
@@ -31,7 +28,7 @@ def logit_auc(scored: Scored) -> tuple[float, float, np.ndarray]:
             errors[-1][members] *= np.sqrt(patients / max(patients - 1, 1)) / members.sum()
     area, error = float(np.mean(areas)), np.mean(errors, axis=0)
     variance = (np.bincount(scored.units, error) ** 2).sum()
-    fewest, second, *_ = sorted(_patients_per_class(scored))
+    fewest, second, *_ = sorted(scored.patients_per_class)
     if variance > 1e-15 and fewest > 1:
         slope = 1 / (area * (1 - area))
         return float(logit(area)), float(variance * slope**2), error * slope
@@ -66,15 +63,22 @@ def random_effects(logits: np.ndarray, variances: np.ndarray, names: list[str]) 
     }
 
 
-def pooled_aucs(trained: ModelsByCohort, study: Study) -> dict[str, PooledAuc]:
+def pooled_aucs(
+    trained: ModelsByCohort, remote: dict[str, Validation], study: Study
+) -> dict[str, PooledAuc]:
     """A device that was held out of a development hospital is no further hospital."""
     outside = [entry for entry in study.external if entry.hospital not in study.development]
-    if len({entry.hospital for entry in outside}) < 2:
-        return {}
-    cohorts, pooled = [entry.name for entry in outside], {}
+    pooled = {}
     for model in study.models:
-        each = np.array([logit_auc(named(trained[c], model).chosen)[:2] for c in cohorts])
-        pooled[model] = random_effects(each[:, 0], each[:, 1], cohorts)
+        sent = {
+            cohort: (file["logit_auc"], file["logit_auc_variance"])
+            for cohort, file in remote.items()
+            if file["model"] == model
+        }
+        if len({entry.hospital for entry in outside}) + len(sent) > 1:
+            each = {e.name: logit_auc(named(trained[e.name], model).chosen)[:2] for e in outside}
+            logits, variances = np.array([*each.values(), *sent.values()]).T
+            pooled[model] = random_effects(logits, variances, [*each, *sent])
     return pooled
 
 
@@ -83,7 +87,7 @@ def equal_aucs(scored: Scored, levels: pd.Series) -> tuple[int, float, float]:
     logits, variances, errors = [], [], []
     for level in levels[levels != MISSING].unique():
         part = scored.subset(members := (levels == level).to_numpy())
-        if min(_patients_per_class(part)) >= FEWEST_PATIENTS:
+        if min(part.patients_per_class) >= FEWEST_PATIENTS:
             value, variance, error = logit_auc(part)
             logits.append(value)
             variances.append(variance)

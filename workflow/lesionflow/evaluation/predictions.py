@@ -23,6 +23,19 @@ ModelsByCohort = dict[str, list[Rater]]
 NO_SEED = -1
 
 
+def _mean(runs: list[Scored], settings: Evaluation) -> Scored:
+    mean = np.mean([run.probabilities for run in runs], axis=0)
+    return runs[0] if len(runs) == 1 else runs[0].rescored(mean, settings.threshold)
+
+
+def reported_scores(rows: pd.DataFrame, selection: Path, classes: list[str]) -> pd.DataFrame:
+    """A row for each model and case, with the mean over the model's selected runs."""
+    chosen = [(m, seed) for m, seeds in selected_seeds(selection).items() for seed in seeds]
+    rows = rows[pd.MultiIndex.from_frame(rows[["model", "seed"]]).isin(chosen)]
+    cases = rows.groupby(["model", "cohort", *CASE, "label"], sort=False, as_index=False)
+    return cases[probability_columns(classes)].mean()
+
+
 def trained_models(
     predictions: pd.DataFrame,
     selection: Path,
@@ -39,7 +52,8 @@ def trained_models(
             seed: Scored.of(run, cases, classes, settings.threshold)
             for seed, run in rows.groupby("seed")
         }
-        model = Rater(name, seeds[chosen[name]], list(seeds.values()), settings.resamples)
+        reported = _mean([seeds[seed] for seed in chosen[name]], settings)
+        model = Rater(name, reported, list(seeds.values()), settings.resamples)
         models.setdefault(cohort, []).append(model)
     return models
 
@@ -61,13 +75,13 @@ def derived_models(
 
     derived = []
     for model in models:
-        if len(model.members) > 1:
-            mean = np.mean([member.probabilities for member in model.members], axis=0)
+        if len(model.members) > 1 and not model.is_pooled:
+            mean = _mean(model.members, settings).probabilities
             ensemble = derive(f"{model.name} ensemble", model, mean)
             derived.append(replace(ensemble, ensemble_of=model.name))
     if clinical:
         image = named(models, headline)
-        baselines = clinical_scores(clinical, image.chosen)
+        baselines = clinical_scores(clinical, image.chosen.cases, image.chosen.probabilities)
         derived += [derive(name, image, scores) for name, scores in baselines.items()]
     return derived
 
@@ -79,25 +93,24 @@ def clinical_rows(
     fitted: Fitted = read_json(tuning)
     assert fitted["clinical"]
     headline, table = fitted["headline"], pd.read_parquet(cases)
-    seed = selected_seeds(selection)[headline]
-    run = runs[(runs["model"] == headline) & (runs["seed"] == seed)]
-    image = Scored.of(run, table, classes, DEFAULT_THRESHOLD)
+    scores = reported_scores(runs[runs["model"] == headline], selection, classes)
+    image = Scored.of(scores, table, classes, DEFAULT_THRESHOLD)
     return pd.concat(
         image.cases.assign(
             model=name, seed=NO_SEED, **dict(zip(probability_columns(classes), p.T, strict=True))
         )[runs.columns]
-        for name, p in clinical_scores(fitted["clinical"], image).items()
+        for name, p in clinical_scores(fitted["clinical"], image.cases, image.probabilities).items()
     )
 
 
 def out_of_fold(folds: list[Path], cases: pd.DataFrame, study: Study) -> list[Rater]:
-    """Pool what each fold's selected run gave the cases that the fold left out."""
+    """Pool what each fold's reported model gave the cases that the fold left out."""
     assert study.cross_validation
     scored_cohort, tables = study.cross_validation.scored_cohort, []
     for name, path in zip(study.held_out_in_turn or range(1, len(folds) + 1), folds, strict=True):
-        rows, chosen = pd.read_parquet(path), selected_seeds(path.with_name("selection.csv"))
-        is_selected = rows["seed"] == rows["model"].map(chosen)
-        tables.append(rows[is_selected & (rows["cohort"] == scored_cohort)].assign(fold=name))
+        selection = path.with_name("selection.csv")
+        rows = reported_scores(pd.read_parquet(path), selection, study.target.names)
+        tables.append(rows[rows["cohort"] == scored_cohort].assign(fold=name))
     pooled = pd.concat(tables).drop_duplicates(["model", *CASE])
     cases = cases.merge(pooled[[*CASE, "fold"]].drop_duplicates(CASE))
     if study.held_out_in_turn:  # a device's name is text from a sheet

@@ -13,7 +13,7 @@ from lesionflow.evaluation.scored import Scored
 
 @dataclass(frozen=True)
 class Rater:
-    """`chosen` is a model's selected run or a panel's vote; `members` are the seeds or readers."""
+    """`members` are seeds or readers. `chosen` is the median seed, their mean, or their vote."""
 
     name: str
     chosen: Scored
@@ -24,6 +24,10 @@ class Rater:
     @classmethod
     def single(cls, name: str, scored: Scored, resamples: int) -> Self:
         return cls(name, scored, [scored], resamples)
+
+    @property
+    def is_pooled(self) -> bool:
+        return all(member is not self.chosen for member in self.members)
 
     @cached_property
     def replicates(self) -> dict[str, np.ndarray]:

@@ -16,7 +16,8 @@ from lesionflow.evaluation.scored import Scored
 from lesionflow.evaluation.thresholds import roc_curves
 from lesionflow.evaluation.verdicts import matched_specificity, verdict
 from lesionflow.metrics import ratio
-from lesionflow.schema.results import Interval, ReaderStudy
+from lesionflow.schema.results import ReaderStudy
+from lesionflow.schema.rows import Interval
 
 PANEL = "panel"
 

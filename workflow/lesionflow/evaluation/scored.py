@@ -48,6 +48,10 @@ class Scored:
         return bool(self.units.max() + 1 < len(self.units))
 
     @property
+    def patients_per_class(self) -> list[int]:
+        return [len(np.unique(self.units[self.labels == k])) for k in range(len(self.classes))]
+
+    @property
     def correct(self) -> np.ndarray:
         return np.asarray(self.calls == self.labels)
 

@@ -25,10 +25,12 @@ from lesionflow.evaluation.predictions import (
 )
 from lesionflow.evaluation.raters import Rater
 from lesionflow.evaluation.readers import reader_study
-from lesionflow.evaluation.rows import calibration_rows, curves, metric_rows, seed_rows
+from lesionflow.evaluation.receiving import include, received
+from lesionflow.evaluation.rows import cohort_tables, curves, extend, metric_rows, seed_rows
 from lesionflow.evaluation.selection import headline_ties, selected_seeds
 from lesionflow.evaluation.subgroups import with_levels
 from lesionflow.files import read_json, write_csv, write_json
+from lesionflow.schema.model import model_hash
 from lesionflow.schema.results import ReaderStudy, Results, RunSummary, Tables
 from lesionflow.schema.runs import Run
 from lesionflow.schema.tuning import Fitted
@@ -53,6 +55,9 @@ def evaluate_study(
     """Compute a study's metrics, comparisons, calibration and reader study."""
     study = settings.study
     fitted: Fitted = read_json(tuning)
+    records: list[Run] = list(map(read_json, runs))
+    chosen = selected_seeds(selection)
+    remote = received(study, sources, fitted, _model_hashes(records, chosen), metrics.parent)
     table, subgroups = with_levels(pd.read_parquet(cases), study)
     trained = trained_models(
         pd.read_parquet(predictions), selection, table, study.target.names, study.evaluation
@@ -70,9 +75,11 @@ def evaluate_study(
     pooled = {CROSS_VALIDATION: out_of_fold(folds, table, study)} if folds else {}
     default, by_fold = {"default": study.evaluation.threshold}, subgroups | {"fold": "fold"}
     for model in pooled.get(CROSS_VALIDATION, []):
-        tables["metrics"] += metric_rows(CROSS_VALIDATION, model, default, by_fold, study)
+        tables["metrics"] += metric_rows(
+            CROSS_VALIDATION, model, default, by_fold, study.evaluation
+        )
 
-    reported, chosen = held_out | pooled | validation, selected_seeds(selection)
+    reported = held_out | pooled | validation
     described = ["train", "validation", *reversed(held_out)]
     results: Results = {
         "study": settings.name,
@@ -81,14 +88,14 @@ def evaluate_study(
         "cohorts": list(reported),
         "headline": fitted["headline"],
         "headline_tied_with": headline_ties(selection, study.primary),
-        "runs": _run_summaries(list(map(read_json, runs)), chosen, trained["validation"]),
+        "runs": _run_summaries(records, chosen, trained["validation"]),
         "tuned": fitted["tuned"],
         "tables": tables,
         "curves": {c: {m.name: curves(m.chosen) for m in models} for c, models in reported.items()},
         "characteristics": characteristics(table, study, described),
         "characteristics_by_class": characteristics_by_class(table, study, described),
         "clinical": clinical and clinical_results(clinical, derived, table, study.target.names),
-        "pooled": pooled_aucs(trained, study),
+        "pooled": pooled_aucs(trained, remote, study),
         "interactions": [
             row
             for cohort, models in reported.items()
@@ -97,7 +104,10 @@ def evaluate_study(
         ],
         "learning_curve": learning_curve(subsets, subset_members, trained, table, study),
         "readers": _reader_studies(held_out, table, study, sources),
+        "remote": {},
     }
+    for cohort, file in remote.items():
+        include(results, cohort, file, place=study.external_cohorts.index(cohort))
     write_csv(metrics, pd.DataFrame(tables["metrics"]))
     write_json(evaluation, results)
 
@@ -110,27 +120,21 @@ def _tables(
     subgroups: dict[str, str],
     study: Study,
 ) -> Tables:
-    tables: Tables = {
-        "metrics": [],
-        "seed_metrics": [],
-        "calibration": [],
-        "derived_metrics": [],
-        "comparisons": [],
-    }
+    tables = Tables(
+        metrics=[],
+        seed_metrics=[],
+        calibration=[],
+        recalibration=[],
+        derived_metrics=[],
+        comparisons=[],
+    )
     for cohort, models in trained.items():
-        for model in models:
-            tuned = fitted["tuned"][model.name]
-            tables["metrics"] += metric_rows(cohort, model, tuned["thresholds"], subgroups, study)
-            tables["seed_metrics"] += seed_rows(cohort, model, study)
-            tables["calibration"] += calibration_rows(cohort, model, tuned["temperature"], study)
-        for model in derived[cohort]:
-            thresholds = fitted["tuned"][model.name]["thresholds"]
-            tables["derived_metrics"] += metric_rows(cohort, model, thresholds, {}, study)
+        given = (derived[cohort], fitted["tuned"], subgroups, study.evaluation)
+        extend(tables, cohort_tables(cohort, models, *given))
+        tables["seed_metrics"] += [row for m in models for row in seed_rows(cohort, m, study)]
         rivals = [model for other in others for model in other.get(cohort, [])]
         pairs = _pairs(models, derived[cohort], rivals, fitted["headline"])
         tables["comparisons"] += [{"cohort": cohort, **row} for row in compare(pairs)]
-    if not tables["derived_metrics"]:
-        del tables["derived_metrics"]
     return tables
 
 
@@ -146,8 +150,13 @@ def _pairs(
     ]
 
 
+def _model_hashes(runs: list[Run], chosen: dict[str, list[int]]) -> dict[str, str]:
+    weights = {(run["settings"]["model"], run["settings"]["seed"]): run["weights"] for run in runs}
+    return {m: model_hash([weights[m, seed] for seed in seeds]) for m, seeds in chosen.items()}
+
+
 def _run_summaries(
-    runs: list[Run], chosen: dict[str, int], validation: list[Rater]
+    runs: list[Run], chosen: dict[str, list[int]], validation: list[Rater]
 ) -> list[RunSummary]:
     def summary(run: Run) -> RunSummary:
         model, seed = run["settings"]["model"], run["settings"]["seed"]
@@ -158,7 +167,7 @@ def _run_summaries(
         return {
             "model": model,
             "seed": seed,
-            "selected": chosen[model] == seed,
+            "selected": seed in chosen[model],
             "tied_with": [s for s in sorted(scores) if s != seed and scores[s] == run["score"]],
             "first_kept_epoch": run["first_kept_epoch"],
             "epoch": run["epoch"],

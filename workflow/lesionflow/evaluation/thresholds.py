@@ -4,7 +4,7 @@ import numpy as np
 
 from lesionflow.config.evaluation import Evaluation
 from lesionflow.evaluation.scored import Scored
-from lesionflow.schema.results import RocCurve
+from lesionflow.schema.rows import RocCurve
 
 
 def _roc(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, ...]:

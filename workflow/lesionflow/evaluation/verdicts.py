@@ -7,7 +7,8 @@ from lesionflow.evaluation.resampling import SEED, bootstrap, percentile_interva
 from lesionflow.evaluation.scored import Scored
 from lesionflow.metrics import ratio
 from lesionflow.schema.analyses import Leader, Outcome, Verdict
-from lesionflow.schema.results import Comparison, Interval, MatchedSpecificity
+from lesionflow.schema.results import MatchedSpecificity
+from lesionflow.schema.rows import Comparison, Interval
 
 SIGNIFICANT = 0.05
 

@@ -86,9 +86,9 @@ class DecodedImages:
 
     def read(self, images: pd.DataFrame, array: str = PIXELS) -> np.ndarray:
         """The pixels or thumbnails of these rows, in their order."""
-        groups = images.groupby("hospital").indices
         slots = images["slot"].to_numpy()
+        if len(self.folders) == 1:
+            return read_rows(next(iter(self.folders.values())) / array, slots)
+        groups = images.groupby("hospital").indices
         parts = [read_rows(self.folders[h] / array, slots[at]) for h, at in groups.items()]
-        if len(parts) == 1:
-            return parts[0]
         return np.concatenate(parts)[np.argsort(np.concatenate(list(groups.values())))]

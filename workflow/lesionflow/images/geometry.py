@@ -14,12 +14,13 @@ from lesionflow.cache import WHITE
 from lesionflow.config.jobs import Geometry
 from lesionflow.files import Json
 from lesionflow.images.colour import has_overlay
+from lesionflow.images.grain import measure_grain
 from lesionflow.images.pictures import BadImage, Box, bad_picture, open_picture, upright
 from lesionflow.images.thumbnails import THUMBNAIL_SHAPE, make_thumbnail
 from lesionflow.schema.reasons import Reason
 
 OVERVIEW_SIZE = 64
-FINDINGS = ("picture_hash", "doubt", "has_overlay", "excluded")
+FINDINGS = ("picture_hash", "doubt", "has_overlay", "excluded", "grain")
 LEVELS_SAMPLE = (128, 128)
 EDGE_SHARE = 0.05  # of a mask, that a soft edge or JPEG noise may take up
 
@@ -32,6 +33,7 @@ class Decoded:
     doubt: str = ""
     has_overlay: bool = False
     excluded: str = ""
+    grain: float = 0
 
 
 def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decoded:
@@ -57,6 +59,7 @@ def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decode
         return np.asarray(np.rint(unit.clip(0, 1) * WHITE), np.uint16)
 
     overview, thumbnail = square(picture, OVERVIEW_SIZE), make_thumbnail(picture, orientation)
+    grain = measure_grain(picture, opened.aspect, orientation)
     excluded = Reason.NOT_A_SCAN if _has_two_levels(picture) else ""
     if lesion is not None and geometry.margin is not None:
         shifted = (lesion[0] - left, lesion[1] - top, lesion[2] - left, lesion[3] - top)
@@ -71,7 +74,7 @@ def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decode
     picture_hash = hashlib.sha256(overview.tobytes()).hexdigest()[:24]
     colours = None if opened.colours is None else opened.colours[top:bottom, left:right]
     is_overlaid = colours is not None and has_overlay(colours, white)
-    return Decoded(pixels, thumbnail, picture_hash, doubt, is_overlaid, excluded)
+    return Decoded(pixels, thumbnail, picture_hash, doubt, is_overlaid, excluded, grain)
 
 
 def _has_two_levels(picture: Image.Image) -> bool:

@@ -1,28 +1,46 @@
-"""Indexes what `lesionflow predict` is given: a sheet, a folder, or rows in memory."""
+"""Reads what a command is given: options, and a sheet, a folder or rows in memory."""
 
 from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 from pydantic import ValidationError
 
+from lesionflow.config.base import Settings
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.root import explain
+from lesionflow.config.typed import parse_keys, read_config
 from lesionflow.errors import UserError
 from lesionflow.files import Json
 from lesionflow.images.index import build_index
 from lesionflow.images.inspection import inspect_files
+from lesionflow.schema.model import ModelFile
 from lesionflow.sheets.hospital import HospitalSheets, main_table
 from lesionflow.sheets.tables import SheetTable
 from lesionflow.sources import Sources
 
 Indexed = tuple[pd.DataFrame, HospitalSheets]
+Checked = TypeVar("Checked", bound=Settings)
+READING = "a YAML file of a hospital's keys, or the keys as in '{columns: {patient_id: MRN}}'"
 
 
-def _hospital(model: Json, reading: Json) -> Hospital:
+def option_keys(option: str, given: str) -> Json:
+    """An option's keys, typed between braces or saved in a file."""
+    if given.lstrip().startswith("{"):
+        return parse_keys(given.replace("\t", " "), option)
+    return read_config(Path(given)) if given else {}
+
+
+def checked(kind: type[Checked], keys: Json, option: str) -> Checked:
     try:
-        hospital = Hospital.model_validate({"device_crops": model["device_crops"]} | reading)
+        return kind.model_validate(keys)
     except ValidationError as error:
-        raise UserError("--reading: " + "; ".join(map(explain, error.errors()))) from None
+        raise UserError(f"{option}: " + "; ".join(map(explain, error.errors()))) from None
+
+
+def _hospital(model: ModelFile, reading: Json) -> Hospital:
+    hospital = checked(Hospital, {"device_crops": model["device_crops"]} | reading, "--reading")
     # With no cohorts to keep apart, one woman may be scored under several ids.
     return hospital.model_copy(update={"trust_sheet": [*{*hospital.trust_sheet, "patient_id"}]})
 
@@ -33,7 +51,7 @@ def _index(hospital: Hospital, table: SheetTable, sources: Sources, threads: int
     return build_index("new", sheets, probe, any_depth=True), sheets
 
 
-def index_files(model: Json, reading: Json, threads: int) -> Indexed:
+def index_files(model: ModelFile, reading: Json, threads: int) -> Indexed:
     """`reading` holds a hospital's config keys, with its `sheet` or `folder`."""
     hospital, sources = _hospital(model, reading), Sources()
     # Several views can only be joined through their DICOM headers. One view needs no joining.
@@ -42,7 +60,7 @@ def index_files(model: Json, reading: Json, threads: int) -> Indexed:
     return _index(hospital, main_table(hospital, sources), sources, threads)
 
 
-def index_rows(model: Json, reading: Json, rows: pd.DataFrame) -> Indexed:
+def index_rows(model: ModelFile, reading: Json, rows: pd.DataFrame) -> Indexed:
     """`rows` take the place of a sheet in the working directory."""
     id_column = "patient_id" if "patient_id" in rows else "image"
     source = {"sheet": "the input", "folder": None}

@@ -1,6 +1,7 @@
 """`lesionflow predict`."""
 
 import sys
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -8,12 +9,21 @@ import pandas as pd
 import torch
 
 from lesionflow.errors import UserError
-from lesionflow.files import Json, csv_text, write_text
-from lesionflow.inference.inputs import index_files, index_rows
-from lesionflow.inference.model import ExportedModel
+from lesionflow.files import closed_to_others, csv_text, write_text
+from lesionflow.inference.calls import UNFAMILIAR, call_cases
+from lesionflow.inference.inputs import READING, index_files, index_rows, option_keys
+from lesionflow.inference.model import CACHE, ExportedModel
 from lesionflow.training.hardware import keep_freed_memory
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def _page_for(explain: Path | bool, output: Path | None) -> Path | None:
+    if explain is True:
+        return (
+            output.with_name(f"{output.stem}-heat-maps.html") if output else Path("heat-maps.html")
+        )
+    return explain or None
 
 
 def predict(
@@ -24,32 +34,52 @@ def predict(
     mask: Annotated[str, "a single image's lesion mask"] = "",
     box: Annotated[str, "a single image's lesion box, such as 40,60,120,80"] = "",
     box_format: Annotated[str | None, "xywh or xyxy"] = None,
-    reading: Annotated[
-        Json | None, 'hospital keys as JSON, such as {"columns": {"patient_id": "MRN"}}'
-    ] = None,
+    covariates: Annotated[str, "a single image's covariates, as in '{age: 54}'"] = "",
+    reading: Annotated[str, READING] = "",
+    explain: Annotated[Path | bool, "write a page of heat maps, under this name if given"] = False,
+    score_unfamiliar: Annotated[bool, "score even pictures unlike the training data"] = False,
 ) -> None:
     """Score new cases, offline and on the CPU."""
+    page = _page_for(explain, output)
     if not images.exists():
         raise UserError(f"{images} does not exist. Give an image, a folder or a sheet.")
-    if output and output.exists():
-        raise UserError(f"{output} exists. Name a new file, or delete it first.")
-    if box and not box_format:
+    for path in (output, page):
+        if path and path.exists():
+            raise UserError(f"{path} exists. Name a new file, or delete it first.")
+    if page and page == output:
+        raise UserError("--output and --explain name one file. Give each its own.")
+    keys = {"box_format": box_format} | option_keys("--reading", reading)
+    if box and not keys["box_format"]:
         raise UserError("Say how to read --box: add --box-format xywh or --box-format xyxy.")
     is_single = images.is_file() and images.suffix.lower() not in SHEET_SUFFIXES
-    if (mask or box) and not is_single:
-        raise UserError("--mask and --box are for one image. Use a sheet's `mask` or `box` column.")
+    if (mask or box or covariates) and not is_single:
+        raise UserError("--mask, --box and --covariates are for one image. Use a sheet's columns.")
 
     keep_freed_memory()
-    exported = ExportedModel(model)
-    keys = {"box_format": box_format} | (reading or {})
+    exported, threads = ExportedModel(model), torch.get_num_threads()
     if is_single:
-        row = pd.DataFrame([{"image": str(images), "mask": mask, "box": box}])
-        scores = exported.predict(*index_rows(exported.settings, keys, row))
+        row = option_keys("--covariates", covariates) | {"image": images, "mask": mask, "box": box}
+        indexed = index_rows(exported.file, keys, pd.DataFrame([row]))
     else:
-        source, threads = "folder" if images.is_dir() else "sheet", torch.get_num_threads()
-        index, sheets = index_files(exported.settings, {source: str(images)} | keys, threads)
-        scores = exported.predict(index, sheets, threads)
-    if output:
-        write_text(output, csv_text(scores))
-    else:
-        sys.stdout.write(csv_text(scores))
+        source = "folder" if images.is_dir() else "sheet"
+        indexed = index_files(exported.file, {source: str(images)} | keys, threads)
+    # The pixels may not fit in memory, and what is written names patients.
+    with closed_to_others(), tempfile.TemporaryDirectory() as name:
+        scores, seen = call_cases(exported, *indexed, Path(name), threads, score_unfamiliar)
+        text = csv_text(scores.drop(columns="hospital"))
+        if output:
+            write_text(output, text)
+        else:
+            sys.stdout.write(text)
+        if page:
+            from lesionflow.report.explain import write_new_cases_page
+
+            pictures = seen.reset_index(names="at").assign(cache=Path(name, CACHE))
+            write_new_cases_page(exported.file, exported.networks, pictures, scores, page)
+            print(f"Wrote {page}", file=sys.stderr)
+    if not score_unfamiliar and (odd := scores["note"].astype(str).str.contains(UNFAMILIAR).sum()):
+        print(
+            f"Note: {odd} of {len(scores)} cases have no call, as a picture is {UNFAMILIAR}. "
+            "If you are sure that it is of the right kind, add --score-unfamiliar.",
+            file=sys.stderr,
+        )

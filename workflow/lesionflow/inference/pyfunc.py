@@ -1,10 +1,12 @@
 """The loader that MLflow calls for `mlflow.pyfunc.load_model("runs:/<id>/model")`."""
 
+import tempfile
 from pathlib import Path
 
 import pandas as pd
 
 from lesionflow.files import Json
+from lesionflow.inference.calls import call_cases
 from lesionflow.inference.inputs import index_rows
 from lesionflow.inference.model import ExportedModel
 
@@ -18,7 +20,9 @@ class SheetModel:
         reading: Json = {}
         if "box_format" in model_input:
             reading["box_format"] = ", ".join(model_input["box_format"].dropna().unique())
-        return self.model.predict(*index_rows(self.model.settings, reading, model_input))
+        indexed = index_rows(self.model.file, reading, model_input)
+        with tempfile.TemporaryDirectory() as scratch:
+            return call_cases(self.model, *indexed, Path(scratch))[0].drop(columns="hospital")
 
 
 def _load_pyfunc(path: str) -> SheetModel:

@@ -25,11 +25,11 @@ from lesionflow.images.index import build_index
 from lesionflow.images.inspection import inspect_header
 from lesionflow.pipeline.file_checks import check_files, find_missing, needs_headers
 from lesionflow.pipeline.held_out import phantom_devices, scanned_devices
-from lesionflow.pipeline.misspellings import refuse_misspelt_mappings, refuse_unmatched
 from lesionflow.schema.reasons import Reason
 from lesionflow.schema.survey import Findings
 from lesionflow.sheets.calls import call_rows
 from lesionflow.sheets.hospital import HospitalSheets, open_sheets
+from lesionflow.sheets.misspellings import refuse_misspelt_mappings, refuse_unmatched
 from lesionflow.sources import Sources
 
 
@@ -40,11 +40,12 @@ class Rehearsal:
         self.indexes: dict[str, pd.DataFrame] = {}
         self.with_headers: dict[str, pd.DataFrame] = {}
         self.case_counts: dict[str, dict[str, int]] = {}
+        named = [column for study in config.studies.values() for column in study.columns]
         for name in config.hospitals_in_use:
             hospital = config.hospitals[name]
             if not hospital.synthetic:
                 with self.problems.gather(f"hospitals.{name}: "):
-                    refuse_misspelt_mappings(config, name)
+                    refuse_misspelt_mappings(hospital, named)
                 with self.problems.gather(f"hospitals.{name}: "):
                     self._open(name, open_sheets(hospital, sources))
 
@@ -105,6 +106,11 @@ class Rehearsal:
                 if study.readers.hospital in claimed:
                     cases = used(claimed[study.readers.hospital]).drop_duplicates(CASE)
                     match_reads(study.readers, self.sources, study.target, cases)
+        if study.remote:
+            from lesionflow.evaluation.receiving import check_validations  # slow to import
+
+            with check():
+                check_validations(study, self.sources)
         for entry in study.external:
             if entry.hospital in claimed:
                 with check():

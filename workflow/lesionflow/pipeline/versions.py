@@ -141,7 +141,8 @@ def report_and_keep(
         study,
         results,
         data=digest(parts, read_json(audit)["flow"], results["characteristics"]),
-        external={e.name: f"{e.hospital}/{e.device or ''}" for e in settings.study.external},
+        external={e.name: f"{e.hospital}/{e.device or ''}" for e in settings.study.external}
+        | {entry.name: f"{entry.name}/" for entry in settings.study.remote},
         runs=[read_json(record)["key"] for record in runs],
         parts=parts,
         settings=settings.study.model_dump(mode="json") | {"hospitals": hospitals},

@@ -17,7 +17,6 @@ def with_calls(scores: pd.DataFrame, classes: list[str], threshold: float) -> pd
     return scores.assign(
         call=calls,
         confidence=probabilities[np.arange(len(calls)), calls],
-        is_correct=scores["label"].map(classes.index) == calls,
     )
 
 

@@ -10,19 +10,24 @@ from matplotlib import colormaps
 
 from lesionflow.cache import centre_crop, read_rows
 from lesionflow.catalog import CASE, architecture
+from lesionflow.evaluation.predictions import reported_scores
 from lesionflow.evaluation.selection import headline_model, selected_seeds
 from lesionflow.files import Json, read_json, write_text
+from lesionflow.models.network import Network
 from lesionflow.report.embedding import panel, project
 from lesionflow.report.examples import even_sample, most_confident, named_cases, with_calls
 from lesionflow.report.html import picture_url, render
 from lesionflow.report.names import VIEWS, Names
 from lesionflow.report.wording import capitalised
+from lesionflow.schema.model import WEIGHTS, ModelFile
 from lesionflow.schema.runs import RunSettings
 from lesionflow.training.augmentation import plain_input
 from lesionflow.training.gradcam import cells_across, embed, heat_maps
+from lesionflow.training.hardware import CPU
 from lesionflow.training.scoring import load_network
 
 FEWEST_CELLS = 4  # across a map; with fewer, one cell covers a third of the picture's width
+MOST_NEW_CASES = 500
 
 
 @dataclass(frozen=True)
@@ -44,11 +49,13 @@ def _colour_key() -> str:
 
 
 class Explainer:
-    """One run's network, and the images of every cohort, each with its `cache` and `row`."""
+    """A model's reported networks, and images that each lie in a `cache`, `at` a row of it."""
 
-    def __init__(self, settings: RunSettings, weights: Path, images: pd.DataFrame) -> None:
+    def __init__(
+        self, settings: RunSettings, networks: list[Network], images: pd.DataFrame
+    ) -> None:
         self.settings, self.training = settings, settings["training"]
-        self.network = load_network(settings, weights, torch.device("cpu"))
+        self.networks, self.network = networks, networks[0]
         self.seen = architecture(settings["model"]).views(settings["views"])
         self.images = images.groupby(CASE)
 
@@ -58,14 +65,16 @@ class Explainer:
     def _pixels(self, case: Json) -> torch.Tensor:
         """The first image of each view, as a batch of one."""
         first = self._images(case).groupby("view").first().loc[self.settings["views"]]
-        pixels = read_rows(first["cache"].iloc[0], first["row"].to_numpy())
+        pixels = read_rows(first["cache"].iloc[0], first["at"].to_numpy())
         return torch.from_numpy(pixels).float()[None]
 
     def _input(self, case: Json) -> torch.Tensor:
         return plain_input(self._pixels(case), self.training)
 
     def _card(self, case: Json) -> Json:
-        [heat] = heat_maps(self.network, self._input(case), torch.tensor([case["call"]]))
+        given = self._input(case), torch.tensor([case["call"]])
+        heat = np.sum([heat_maps(network, *given)[0] for network in self.networks], axis=0)
+        heat /= max(heat.max(), 1e-12)
         [greys] = centre_crop(self._pixels(case).numpy(), self.training["image_size"])
         counts, views = self._images(case)["view"].value_counts(), []
         for view, grey, own_heat in zip(self.settings["views"], greys, heat, strict=True):
@@ -76,11 +85,13 @@ class Explainer:
         called = self.settings["classes"][case["call"]]
         return case | {"called": called, "views": views, "has_heat": heat.any()}
 
-    def section(self, groups: dict[str, pd.DataFrame], any_case: Json) -> Json:
-        cells = cells_across(self.network, self._input(any_case))
+    def section(self, groups: dict[str, pd.DataFrame]) -> Json:
+        shape = len(self.settings["views"]), *[self.training["image_size"]] * 2
+        cells = cells_across(self.network, torch.zeros(1, *shape))
         return {
             "model": self.settings["model"],
             "seed": self.settings["seed"],
+            "members": len(self.networks),
             "size": self.training["image_size"],
             "cells": cells,
             "is_too_coarse": cells < FEWEST_CELLS,
@@ -123,29 +134,48 @@ def write_gradcam_page(
 ) -> None:
     """Write a study's private page of heat maps. Of `members`, development comes first."""
     parts = [
-        pd.read_parquet(table).reset_index(names="row").assign(cache=cache)
+        pd.read_parquet(table).reset_index(names="at").assign(cache=cache)
         for table, cache in zip(members, caches, strict=True)
     ]
     images = pd.concat(parts, ignore_index=True)
     named, scores = named_cases(explain, images), pd.read_parquet(predictions)
-    chosen, headline = selected_seeds(selection), headline_model(selection, primary)
+    recorded: dict[Path, RunSettings] = {run: read_json(run)["settings"] for run in runs}
     source = parts[:2][-1]["cohort"]  # the first external cohort, else validation and test
     sections, embedding = [], {}
-    for run in runs:
-        settings: RunSettings = read_json(run)["settings"]
-        model, seed = settings["model"], settings["seed"]
-        if chosen[model] != seed:
-            continue
-        own = scores[(scores["model"] == model) & (scores["seed"] == seed)]
+    for model, seeds in selected_seeds(selection).items():
+        chosen = {r: s for r, s in recorded.items() if s["model"] == model and s["seed"] in seeds}
+        settings = next(iter(chosen.values()))
+        own = reported_scores(scores[scores["model"] == model], selection, settings["classes"])
         calls = with_calls(own, settings["classes"], threshold)
+        calls["is_correct"] = calls["label"].map(settings["classes"].index) == calls["call"]
         pool = calls[calls["cohort"].isin(source)]
         groups = {"Cases that you named": named.merge(calls)} if explain else {}
         groups["Most confident correct calls"] = most_confident(pool[pool["is_correct"]])
         groups["Most confident wrong calls"] = most_confident(pool[~pool["is_correct"]])
-        explainer = Explainer(settings, run.with_name("weights.safetensors"), images)
-        sections.append(explainer.section(groups, calls.iloc[0].to_dict()))
-        if model == headline:
+        networks = [load_network(settings, run.with_name(WEIGHTS), CPU) for run in chosen]
+        explainer = Explainer(settings, networks, images)
+        sections.append(explainer.section(groups))
+        if model == headline_model(selection, primary):
             embedding = explainer.embedding(calls, Names(names))
+    _write(page, name, names, sections, embedding)
+    print(f"Wrote {page}")
+
+
+def _write(page: Path, name: str, names: Json, sections: list[Json], embedding: Json) -> None:
     context = {"sections": sections, "embedding": embedding, "colour_key": _colour_key()}
     write_text(page, render("gradcam.html.jinja", name=name, names=Names(names), **context))
-    print(f"Wrote {page}")
+
+
+def write_new_cases_page(
+    model: ModelFile,
+    networks: list[Network],
+    images: pd.DataFrame,
+    scores: pd.DataFrame,
+    page: Path,
+) -> None:
+    """The page of `lesionflow predict --explain`."""
+    called = scores.dropna(subset="call")
+    calls = with_calls(called[:MOST_NEW_CASES], model["classes"], model["thresholds"]["default"])
+    title = f"{len(calls)} of the {len(called)} cases that have a call"
+    section = Explainer(model, networks, images).section({title: calls})
+    _write(page, model["model"], (model["protocol"] or {}).get("names", {}), [section], {})

@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 
 from lesionflow.files import Json
 from lesionflow.report.canvas import GUIDE, MARKERS, PAGE_WIDTH, legend_below, line, panels
-from lesionflow.report.facts import Facts
+from lesionflow.report.facts import Scores
 from lesionflow.report.names import Names
 from lesionflow.report.wording import number, pick
 from lesionflow.report.wrapping import columns_of, wrapped
-from lesionflow.schema.results import Confusion, Curves, OfClass, ReaderStudy
+from lesionflow.schema.results import ReaderStudy
+from lesionflow.schema.rows import Confusion, Curves, OfClass
 
 Curve = TypeVar("Curve", bound=OfClass)
 CurvesByCohort = dict[str, dict[str, Curves]]
@@ -22,7 +23,7 @@ UNIT_AXIS = (-0.01, 1.01)
 
 
 def _cohort_panels(
-    facts: Facts, curves: CurvesByCohort
+    facts: Scores, curves: CurvesByCohort
 ) -> tuple[Figure, Iterator[tuple[Axes, str]]]:
     titles = [facts.names.cohort(cohort) for cohort in curves]
     figure, axes = panels(titles, PAGE_WIDTH / 2, 3.2, 2 if len(titles) <= 4 else 3)
@@ -30,13 +31,21 @@ def _cohort_panels(
 
 
 def _lines(
-    facts: Facts, models: dict[str, Curves], kind: Callable[[Curves], list[Curve]]
-) -> list[tuple[str, str, Curve]]:
-    """Label, model and curve: of each model, or beyond two classes of the headline's classes."""
-    names, headline = facts.names, facts.results["headline"]
+    facts: Scores, models: dict[str, Curves], kind: Callable[[Curves], list[Curve]]
+) -> list[tuple[int, str, str, Curve]]:
+    """Style, label, model and curve: of each model, or beyond two classes of each class.
+
+    A model or a class keeps its style where a cohort lacks another.
+    """
+    names, headline, classes = facts.names, facts.results["headline"], facts.results["classes"]
     if facts.is_binary:
-        return [(names.model(m), m, curve) for m in models for curve in kind(models[m])]
-    return [(names.label(curve["class"]), headline, curve) for curve in kind(models[headline])]
+        everyone = list(facts.results["curves"][facts.results["cohorts"][-1]])
+        order = everyone if set(models) <= set(everyone) else list(models)
+        return [(order.index(m), names.model(m), m, c) for m in models for c in kind(models[m])]
+    return [
+        (classes.index(curve["class"]), names.label(curve["class"]), headline, curve)
+        for curve in kind(models[headline])
+    ]
 
 
 def _finish_square(panel: Axes, x: str, y: str) -> None:
@@ -49,30 +58,26 @@ def _finish_roc(panel: Axes) -> None:
     _finish_square(panel, "1 \N{MINUS SIGN} specificity", "Sensitivity")
 
 
-def roc(facts: Facts, curves: CurvesByCohort) -> Figure:
+def roc(facts: Scores, curves: CurvesByCohort) -> Figure:
     """Each panel gives its AUCs, and one legend the names, which would hide the curves."""
     figure, cohorts = _cohort_panels(facts, curves)
     for panel, cohort in cohorts:
         areas = []
-        for index, (label, model, curve) in enumerate(
-            _lines(facts, curves[cohort], lambda own: own["roc"])
-        ):
+        for index, label, model, curve in _lines(facts, curves[cohort], lambda own: own["roc"]):
             metric = "auc" if facts.is_binary else f"auc_{curve['class']}"
             areas.append(f"AUC {number(facts.metric(cohort, metric, model)['value'])}")
-            # A class keeps its colour where a cohort lacks another.
-            style = index if facts.is_binary else facts.results["classes"].index(curve["class"])
-            panel.plot(curve["fpr"], curve["tpr"], label=label, **line(style))
+            panel.plot(curve["fpr"], curve["tpr"], label=label, **line(index))
         panel.legend(panel.lines, areas, loc="lower right")
         _finish_roc(panel)
     legend_below(figure)
     return figure
 
 
-def calibration(facts: Facts, curves: CurvesByCohort) -> Figure:
+def calibration(facts: Scores, curves: CurvesByCohort) -> Figure:
     figure, cohorts = _cohort_panels(facts, curves)
     for panel, cohort in cohorts:
         lines = _lines(facts, curves[cohort], lambda own: own["calibration"])
-        for index, (label, model, curve) in enumerate(lines):
+        for index, label, model, curve in lines:
             style: Json = line(index) | {"marker": MARKERS[index % len(MARKERS)], "markersize": 3}
             in_front = model == facts.results["headline"]
             style |= {"zorder": 3} if in_front else {"alpha": 0.6, "linewidth": 0.8}
@@ -82,12 +87,12 @@ def calibration(facts: Facts, curves: CurvesByCohort) -> Figure:
     return figure
 
 
-def decision(facts: Facts, curves: CurvesByCohort) -> Figure:
+def decision(facts: Scores, curves: CurvesByCohort) -> Figure:
     figure, cohorts = _cohort_panels(facts, curves)
     for panel, cohort in cohorts:
         highest = 0.05
         lines = _lines(facts, curves[cohort], lambda own: own["decision"])
-        for index, (label, _, curve) in enumerate(lines):
+        for index, label, _, curve in lines:
             panel.plot(curve["threshold"], curve["net_benefit"], label=label, **line(index))
             highest = max(highest, *curve["net_benefit"], *curve["treat_all"])
         for *_, curve in lines[: 1 if facts.is_binary else None]:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from lesionflow.report.canvas import COLOURS, GUIDE, LINE_HEIGHT, PAGE_WIDTH, panels
 from lesionflow.report.wording import estimate_text
 from lesionflow.report.wrapping import wrapped
-from lesionflow.schema.results import Interval
+from lesionflow.schema.rows import Interval
 
 GAP = 0.6  # between rows, in lines
 

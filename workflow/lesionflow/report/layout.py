@@ -18,7 +18,7 @@ from lesionflow.report.wording import (
     p_text,
     plainly,
 )
-from lesionflow.schema.results import Comparison, Measure
+from lesionflow.schema.rows import Comparison, Measure
 
 HEADERS = {"n": "Cases", "operating_point": "Threshold"}
 

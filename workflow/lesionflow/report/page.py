@@ -4,9 +4,9 @@ from pathlib import Path
 
 from lesionflow.config.jobs import Description
 from lesionflow.files import read_json, write_text
-from lesionflow.report.blocks import Block, Heading, numbered
+from lesionflow.report.blocks import Block, Heading, Paragraph, numbered
 from lesionflow.report.canvas import FigureFolder
-from lesionflow.report.facts import Facts
+from lesionflow.report.facts import Facts, with_remote
 from lesionflow.report.html import render
 from lesionflow.report.manuscript import write_manuscript
 from lesionflow.report.sections.added_value import added_value
@@ -17,6 +17,8 @@ from lesionflow.report.sections.heterogeneity import hospitals, subgroups
 from lesionflow.report.sections.methods import data_methods, training_methods
 from lesionflow.report.sections.performance import calibration_and_utility, models, performance
 from lesionflow.report.sections.readers import readers
+from lesionflow.report.sections.recalibration import recalibration
+from lesionflow.report.sections.remote import remote_cohorts
 from lesionflow.report.sections.summary import summary, title
 from lesionflow.report.sections.training import learning_curve, training
 from lesionflow.report.workbook import workbook_tables, write_workbook
@@ -24,8 +26,10 @@ from lesionflow.schema.versions import Version
 
 RESULTS = {
     "Cases": cases,
+    "Cohorts validated at their own hospitals": remote_cohorts,
     "Performance": performance,
     "Calibration and clinical utility": calibration_and_utility,
+    "Local recalibration": recalibration,
     "Models and seeds": models,
     "Added value": added_value,
     "Readers": readers,
@@ -47,6 +51,10 @@ def report_blocks(facts: Facts, version: Version, folder: FigureFolder) -> list[
         Heading("Supplement", 1),
         Heading("Leakage audit"),
         *leakage_audit(facts.audit, facts.names),
+        Paragraph(
+            "This does not cover the cohorts that were validated at their own hospitals."
+            * bool(facts.study.remote)
+        ),
     ]
     headings = {block.text for block in blocks if isinstance(block, Heading)}
     return numbered([*blocks, Heading("Checklists"), *checklists(facts, headings)])
@@ -63,7 +71,8 @@ def write_report(
     figures: Path,
 ) -> None:
     """Write a study's report, manuscript, workbook and figures."""
-    facts = Facts(settings.study, read_json(evaluation), read_json(audit))
+    results = read_json(evaluation)
+    facts = Facts(settings.study, results, with_remote(read_json(audit), results))
     blocks = report_blocks(facts, version, FigureFolder(figures, settings.synthetic))
     write_workbook(workbook, workbook_tables(facts.results, facts.audit))
     write_manuscript(manuscript, title(facts), blocks)

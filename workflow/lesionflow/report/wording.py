@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
-from lesionflow.schema.results import Comparison, Interval, MetricRow
+from lesionflow.schema.rows import Comparison, Interval, MetricRow
 
 Row = TypeVar("Row", bound=Mapping[str, object])
 

@@ -1,6 +1,8 @@
 """The parts of `evaluation.json` that answer a reviewer's questions. An undefined number is NaN."""
 
-from typing import Literal, TypedDict
+from typing import Literal
+
+from typing_extensions import TypedDict
 
 Leader = Literal["model", "reader", "unclear"]
 Outcome = Literal["model_better", "reader_better", "mixed", "cannot_tell"]

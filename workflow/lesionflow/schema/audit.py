@@ -1,6 +1,6 @@
 """A study's `audit.json`: counts and sentences that name no one."""
 
-from typing import TypedDict
+from typing_extensions import TypedDict
 
 
 class Fate(TypedDict):

@@ -52,7 +52,9 @@ _DESCRIBED = LISTED.plus(
 # <hospital>/images.parquet. A copy or a touch changes `file_state`, so it goes no further.
 INDEXED = _DESCRIBED.plus(file_state=TEXT)
 # decoded/<geometry>/images.parquet. `slot` is the row of the arrays beside it.
-DECODED = _DESCRIBED.plus(slot=Column(int, -1), picture_hash=TEXT, doubt=REASON, has_overlay=FLAG)
+DECODED = _DESCRIBED.plus(
+    slot=Column(int, -1), picture_hash=TEXT, doubt=REASON, has_overlay=FLAG, grain=NUMBER
+)
 # Grouped into cases. `person` names a patient across hospitals, and `split` is the sheet's wish.
 CASES = DECODED.plus(raw_label=TEXT, label=TEXT, split=TEXT, person=TEXT)
 # `claimed_by` is an external cohort; empty for development.

@@ -1,9 +1,6 @@
-"""A study's results, `evaluation.json`.
+"""A study's results, `evaluation.json`. An undefined number is NaN."""
 
-An undefined number is NaN. A row's keys are its table's columns, in the order of writing.
-"""
-
-from typing import NotRequired, TypedDict
+from typing_extensions import TypedDict
 
 from lesionflow.schema.analyses import (
     Characteristics,
@@ -13,114 +10,30 @@ from lesionflow.schema.analyses import (
     Term,
     Verdict,
 )
+from lesionflow.schema.rows import (
+    CohortTables,
+    Comparison,
+    ComparisonRow,
+    Confusion,
+    Curves,
+    Interval,
+    RaterRow,
+    RocCurve,
+    SeedRow,
+)
 from lesionflow.schema.runs import Epoch
-
-Confusion = list[list[int]]  # cases, by true class and then by class called
-
-
-class Interval(TypedDict):
-    value: float
-    ci_low: float
-    ci_high: float
+from lesionflow.schema.validation import RemoteCohort
 
 
-class Measure(Interval):
-    metric: str
-    note: str  # why the value or its interval is missing
-
-
-class Estimate(Measure):
-    n: int
-    method: str
-
-
-class RaterRow(Estimate):
-    model: str  # or a reader
-
-
-class MetricRow(RaterRow):
-    cohort: str
-    subgroup: str
-    operating_point: str
-    threshold: float | None  # None beyond two classes
-    positive_class: str
-
-
-class SeedRow(RaterRow):
-    seed: int
-    selected: bool
-    cohort: str
-
-
-# `class` is a keyword, so only this spelling can declare it.
-OfClass = TypedDict("OfClass", {"class": str})
-
-
-class CalibrationRow(Measure, OfClass):
-    model: str
-    cohort: str
-    scores: str
-
-
-class Comparison(TypedDict):
-    """First minus second. The means are over seeds, or over a panel's readers."""
-
-    first: str
-    second: str
-    metric: str
-    n: int
-    difference: float
-    ci_low: float
-    ci_high: float
-    p: float
-    p_holm: float
-    test: str
-    mean_difference: float
-    mean_ci_low: float
-    mean_ci_high: float
-
-
-class ComparisonRow(Comparison):
-    cohort: str
-
-
-class Tables(TypedDict):
-    metrics: list[MetricRow]
+class Tables(CohortTables):
     seed_metrics: list[SeedRow]
-    calibration: list[CalibrationRow]
-    derived_metrics: NotRequired[list[MetricRow]]  # ensembles and clinical models
     comparisons: list[ComparisonRow]
-
-
-class RocCurve(OfClass):
-    fpr: list[float]
-    tpr: list[float]
-
-
-class CalibrationCurve(OfClass):
-    predicted: list[float]
-    observed: list[float]
-    cases: list[int]
-
-
-class DecisionCurve(OfClass):
-    threshold: list[float]
-    net_benefit: list[float]
-    treat_all: list[float]
-
-
-class Curves(TypedDict):
-    roc: list[RocCurve]
-    calibration: list[CalibrationCurve]
-    decision: list[DecisionCurve]
-    confusion: Confusion
 
 
 class Clinical(TypedDict):
     """The models `clinical only` and `clinical + image`. Their metrics are `derived_metrics`."""
 
     terms: list[Term]
-    rare_levels: int  # terms withheld, as too few training patients have their level
     curves: dict[str, dict[str, Curves]]  # by cohort and model
     # Their difference in AUC on each held-out cohort. Not on validation, where one was fitted.
     added_value: list[ComparisonRow]
@@ -154,7 +67,7 @@ class ReaderStudy(TypedDict):
 class RunSummary(TypedDict):
     model: str
     seed: int
-    selected: bool
+    selected: bool  # the median seed, or every seed of an ensemble
     tied_with: list[int]  # the model's other seeds with this very score; the lowest is selected
     first_kept_epoch: int
     epoch: int
@@ -173,23 +86,29 @@ class Tuned(TypedDict):
     temperature: float | None
 
 
-class Results(TypedDict):
+class Performance(TypedDict):
+    """How models did on cohorts: what a study's report shares with a partner hospital's."""
+
+    classes: list[str]
+    cohorts: list[str]  # the most independent first
+    headline: str
+    tables: Tables
+    curves: dict[str, dict[str, Curves]]  # by cohort and model
+    interactions: list[Interaction]
+
+
+class Results(Performance):
     """`evaluation.json`. It holds aggregates only, and feeds everything that is shared."""
 
     study: str
     synthetic: bool
-    classes: list[str]
-    cohorts: list[str]  # the most independent first
-    headline: str
     headline_tied_with: list[str]  # models with its validation score; none if it is `primary`
     runs: list[RunSummary]
     tuned: dict[str, Tuned]  # by model
-    tables: Tables
-    curves: dict[str, dict[str, Curves]]  # by cohort and model
     characteristics: Characteristics
     characteristics_by_class: dict[str, Characteristics]  # by cohort
     clinical: Clinical | None
     pooled: dict[str, PooledAuc]  # by model; empty without two external hospitals
-    interactions: list[Interaction]
     learning_curve: list[LearningPoint]  # by rising share
     readers: dict[str, ReaderStudy]  # by cohort
+    remote: dict[str, RemoteCohort]  # the cohorts that were scored at their own hospitals

@@ -26,7 +26,7 @@ class ClinicalModels(TypedDict):
 
 
 class Fitted(TypedDict):
-    """`tuning.json`. It is private, because a covariate's levels are text from a sheet."""
+    """`tuning.json`."""
 
     headline: str
     tuned: dict[str, Tuned]  # by model

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from lesionflow.archive import kept_versions, progress_files, version_folder
 from lesionflow.files import Json, digest, flatten, read_json
-from lesionflow.schema.results import MetricRow, Results, SeedRow
-from lesionflow.schema.runs import Epoch, Progress, Run, RunStart
+from lesionflow.schema.results import Results
+from lesionflow.schema.rows import MetricRow, SeedRow
+from lesionflow.schema.runs import Epoch, Progress, RunStart
 from lesionflow.schema.versions import Version
 from lesionflow.tracking.artifacts import folder_files
 from lesionflow.tracking.notes import describe
@@ -132,11 +133,16 @@ def _add_result(
     entry.note = describe(results, version, leading, seed)
 
 
-def _add_selection(parent: Entry, child: Entry, run: Run, results: Results, folder: Path) -> None:
-    model = run["settings"]["model"]
-    child.exported = exported if (exported := folder / "models" / model).is_dir() else None
-    parent.history = child.history
-    parent.tags["selected_seed"] = str(run["settings"]["seed"])
+def _add_selection(parent: Entry, child: Entry, model: str, results: Results, folder: Path) -> None:
+    seeds = [str(r["seed"]) for r in results["runs"] if r["model"] == model and r["selected"]]
+    holder = child if len(seeds) == 1 else parent  # an ensemble is no one run's
+    holder.exported = exported if (exported := folder / "models" / model).is_dir() else None
+    parent.history = parent.history or child.history
+    parent.tags["selected_seed"] = ", ".join(seeds)
+    if holder is child and parent.cohort in map(safe_name, results.get("remote", {})):
+        child.cohort, child.note = parent.cohort, parent.note
+    remote = tuple(safe_name(f"{cohort}_") for cohort in results.get("remote", {}))
+    holder.metrics |= {k: v for k, v in parent.metrics.items() if k.startswith(remote)}
     parent.tags["headline"] = str(model == results["headline"]).lower()
     parent.files = {name: folder / name for name in STUDY_ARTIFACTS if (folder / name).exists()}
     parent.files |= folder_files(folder / "figures", "figures")
@@ -163,7 +169,7 @@ def _version_entries(folder: Path, version: Version, is_current: bool) -> list[E
                 == (model, "all", "default")
             ]
             _add_result(parents[run["family"]], overall, seed, results, version)
-            _add_selection(parents[run["family"]], child, run, results, folder)
+            _add_selection(parents[run["family"]], child, model, results, folder)
     for parent in parents.values():
         for entry in [parent, *parent.children]:
             entry.version = version_id(version)

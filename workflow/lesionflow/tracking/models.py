@@ -54,7 +54,7 @@ class Models:
             self.client.finalize_logged_model(model_id, "READY")
 
     def _create(self, run: Run, entry: Entry) -> str:
-        params = {key: entry.params[key] for key in ("model", "seed")}
+        params = {key: value for key, value in entry.params.items() if key in ("model", "seed")}
         name = safe_name(f"v{entry.tags['version']}-{params['model']}")
         model_id: str = self.client.create_logged_model(
             run.info.experiment_id, name, run.info.run_id, params=params

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 from lesionflow.config.study import CROSS_VALIDATION
 from lesionflow.files import digest
-from lesionflow.schema.results import MetricRow, Results, SeedRow
+from lesionflow.schema.results import Results
+from lesionflow.schema.rows import MetricRow, SeedRow
 from lesionflow.schema.versions import Version
 
 NOTE = "mlflow.note.content"
@@ -22,7 +23,9 @@ def describe(results: Results, version: Version, row: MetricRow | SeedRow, seed:
     kind = "external" if cohort in version["external"] else INTERNAL.get(cohort, "internal")
     seeds = {run["seed"]: run["selected"] for run in results["runs"] if run["model"] == model}
     which = f"seed {seed}"
-    if cohort == CROSS_VALIDATION:
+    if sum(seeds.values()) > 1:
+        which = which if "seed" in row else f"the ensemble of {len(seeds)} seeds"
+    elif cohort == CROSS_VALIDATION:
         which = "each fold's selected seed"
     elif seeds[seed] and len(seeds) > 1:
         which += f", the median of {len(seeds)} seeds on validation"

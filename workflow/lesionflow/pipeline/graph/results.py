@@ -1,6 +1,6 @@
 """The stages that turn scores into a study's results."""
 
-from lesionflow.config.jobs import Description
+from lesionflow.config.jobs import Description, Eligibility
 from lesionflow.files import Json
 from lesionflow.pipeline.graph.cohorts import STUDY, cache, cohorts, split
 from lesionflow.pipeline.graph.hospitals import reading
@@ -24,7 +24,8 @@ def evaluate(plan: Plan, study: str) -> Json:
     readers = plan.studies[study].readers
     folds, rivals = plan.folds(study), plan.studies[study].compare_with
     subsets = plan.subsets(study)
-    return reading(plan, [], readers.sheet if readers else None) | {
+    sent = [entry.validation for entry in plan.studies[study].remote]
+    return reading(plan, [], readers.sheet if readers else None, *sent) | {
         "settings": _description(plan, study),
         "cases": cohorts(plan, study)["cases"],
         "selection": select(plan, study)["selection"],
@@ -41,9 +42,14 @@ def evaluate(plan: Plan, study: str) -> Json:
 
 @stage("report.export:export_models", "studies/{study}/models", folder=f"{STUDY}/models/")
 def export(plan: Plan, study: str) -> Json:
-    return {
+    settings = plan.studies[study]
+    return reading(plan, settings.development) | {
         "settings": _description(plan, study),
+        "development": Eligibility.of(plan.config, settings, settings.development),
         "device_crops": plan.device_crops(study),
+        "rows": split(plan, study)["rows"],
+        "cases": cohorts(plan, study)["cases"],
+        "tuning": tune(plan, study)["tuning"],
         "evaluation": evaluate(plan, study)["evaluation"],
         "runs": run_files(plan, study, "record"),
         "weights": run_files(plan, study, "weights"),

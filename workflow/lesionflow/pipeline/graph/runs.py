@@ -88,7 +88,10 @@ def predict(plan: Plan, study: str, cohort: str) -> Json:
     selection=f"{STUDY}/selection.csv",
 )
 def select(plan: Plan, study: str) -> Json:
-    return {"runs": run_files(plan, study, "record")}
+    return {
+        "runs": run_files(plan, study, "record"),
+        "is_ensemble": plan.studies[study].is_ensemble,
+    }
 
 
 @stage(

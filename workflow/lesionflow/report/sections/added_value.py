@@ -8,7 +8,6 @@ from lesionflow.report.layout import estimates, without_class_aucs
 from lesionflow.report.names import ENSEMBLE
 from lesionflow.report.wording import (
     SIGNIFICANT,
-    counted,
     difference_in_prose,
     number,
     overall,
@@ -16,7 +15,8 @@ from lesionflow.report.wording import (
     sentences,
 )
 from lesionflow.schema.analyses import Term
-from lesionflow.schema.results import Clinical, ComparisonRow
+from lesionflow.schema.results import Clinical
+from lesionflow.schema.rows import ComparisonRow
 
 
 def _finding(facts: Facts, row: ComparisonRow) -> str:
@@ -68,9 +68,8 @@ def _coefficients(facts: Facts, clinical: Clinical) -> Table:
         f"Each coefficient adds to the log-odds of the class against {facts.classes[0]}.",
         "Ridge regression shrinks them and gives every level its own, so they serve prediction "
         "and have no confidence intervals.",
-        clinical["rare_levels"]
-        and f"Withheld, as too few patients have their level: "
-        f"{counted(clinical['rare_levels'], 'term')}.",
+        any(term["kind"] == "level" for term in clinical["terms"])
+        and "A level that fewer than five training patients have gets no term.",
     )
     columns = ["Model", "Class", "Term", "Coefficient"]
     return Table("Coefficients of the clinical models", columns, lines, [note], first_value=3)
@@ -94,10 +93,11 @@ def added_value(facts: Facts, folder: FigureFolder) -> list[Block]:
             "Images, clinical data and both", rows, ["cohort", "model"], names, [facts.calls_note]
         ),
     ]
-    if facts.is_binary:
+    if facts.is_binary and set(facts.held_out) & set(clinical["curves"]):
         curves = {
             cohort: {headline: results["curves"][cohort][headline]} | clinical["curves"][cohort]
             for cohort in facts.held_out
+            if cohort in clinical["curves"]
         }
         kinds = {"ROC": roc, "Calibration": calibration, "Decision": decision}
         blocks += [

@@ -6,6 +6,7 @@ from lesionflow.report.blocks import Block, Heading, Paragraph
 from lesionflow.report.facts import Facts
 from lesionflow.report.findings import without_ids
 from lesionflow.report.layout import methods_used
+from lesionflow.report.sections.recalibration import METHOD
 from lesionflow.report.wording import SIGNIFICANT, counted, listed, plainly, sentences
 
 
@@ -62,8 +63,9 @@ def _calibration(facts: Facts) -> str:
         f"{facts.headline} on internal validation ({temperature:.3f}). Only the rows marked "
         "temperature-scaled use it."
         if temperature
-        else f"The probabilities of {facts.headline} were not recalibrated: internal validation "
+        else f"The probabilities of {facts.headline} were not rescaled: internal validation "
         "had no wrong call, or too little signal, to fit a correction.",
+        facts.results["tables"]["recalibration"] and METHOD,
     )
 
 

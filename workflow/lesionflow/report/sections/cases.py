@@ -45,7 +45,7 @@ def _contrast(contrast: Contrast) -> str:
     return f"{smd} ({p_text(contrast['p'])})"
 
 
-def _informative(rows: list[Characteristic]) -> list[Characteristic]:
+def informative(rows: list[Characteristic]) -> list[Characteristic]:
     """Without the rows that say only that nothing is known."""
     rows = [row for row in rows if set(row["cells"]) != {"too few"}]
     known = {row["variable"] for row in rows if row["level"] != "missing"}
@@ -57,7 +57,7 @@ def _characteristics(facts: Facts, table: Characteristics, cohort: str = "") -> 
 
     The columns are the cohorts, or the classes of one `cohort`.
     """
-    names, rows = facts.names, _informative(table["rows"])
+    names, rows = facts.names, informative(table["rows"])
     naming = names.label if cohort else names.cohort
     by_image = without_ids(facts.audit, [cohort] if cohort else table["columns"])
     first, *others = map(naming, table["columns"])
@@ -85,9 +85,31 @@ def _characteristics(facts: Facts, table: Characteristics, cohort: str = "") -> 
     return Table(f"Characteristics by {by}", columns, lines, [notes], first_value=3, group=2)
 
 
-def equipment(audit: Audit, names: Names) -> Table:
-    rows = [[str(value) for value in row.values()] for row in audit["equipment"]]
-    classes = [capitalised(names.label(name)) for name in list(audit["equipment"][0])[2:-1]]
+def enrolment_table(enrolment: list[Enrolment], by_image: list[str], names: Names) -> Table:
+    lines = [
+        [
+            names.hospital(hospital["hospital"]),
+            what,
+            f"{count['patients']:,}",
+            f"{count['cases']:,}",
+        ]
+        for hospital in enrolment
+        for what, count in [
+            ("Assessed", hospital["assessed"]),
+            *((f"Excluded: {row['reason']}", row) for row in hospital["excluded"]),
+            *((names.cohort(row["cohort"]), row) for row in hospital["cohorts"]),
+        ]
+    ]
+    note = sentences(
+        "A patient counts as excluded only if none of her cases is left.",
+        images_are_counted(by_image, names),
+    )
+    return Table("Enrolment", ["Hospital", "", "Patients", "Cases"], lines, [note], first_value=2)
+
+
+def equipment(devices: list[dict[str, str | int]], names: Names) -> Table:
+    rows = [[str(value) for value in row.values()] for row in devices]
+    classes = [capitalised(names.label(name)) for row in devices[:1] for name in list(row)[2:-1]]
     return Table(
         "Cases by hospital and device",
         ["Hospital", "Device", *classes, "All"],
@@ -118,9 +140,9 @@ def cases(facts: Facts, folder: FigureFolder) -> list[Block]:
         *(
             _characteristics(facts, table, cohort)
             for cohort, table in results["characteristics_by_class"].items()
-            if any(row["contrasts"] for row in _informative(table["rows"]))
+            if any(row["contrasts"] for row in informative(table["rows"]))
         ),
-        equipment(facts.audit, names),
+        equipment(facts.audit["equipment"], names),
     ]
 
 

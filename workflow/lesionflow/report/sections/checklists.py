@@ -22,7 +22,7 @@ def checklists(facts: Facts, headings: set[str]) -> list[Block]:
     study, results = facts.study, facts.results
     met = {
         "": True,
-        "external": bool(study.external),
+        "external": bool(study.external_cohorts),
         "seeds": len(study.seeds) > 1,
         "temperature": bool(results["tuned"][results["headline"]]["temperature"]),
         "pooled": results["headline"] in results["pooled"],

@@ -6,11 +6,11 @@ from lesionflow.cohorts.exclusions import used
 from lesionflow.cohorts.summary import exclusion_list
 from lesionflow.config.jobs import Cataloguing
 from lesionflow.report.blocks import Block, Table
-from lesionflow.report.findings import images_are_counted, without_ids
+from lesionflow.report.findings import without_ids
 from lesionflow.report.layout import records
 from lesionflow.report.names import Names
-from lesionflow.report.sections.cases import equipment, leakage_audit
-from lesionflow.report.wording import PERCENTAGES, counted, metric_name, number, sentences
+from lesionflow.report.sections.cases import enrolment_table, equipment, leakage_audit
+from lesionflow.report.wording import PERCENTAGES, counted, metric_name, number
 from lesionflow.schema.audit import Audit
 from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sheets.subtypes import NAMES, read_markers
@@ -76,28 +76,6 @@ def exclusions(rows: pd.DataFrame) -> list[Table]:
     ]
 
 
-def _flow(audit: Audit, names: Names) -> Table:
-    lines = [
-        [
-            names.hospital(hospital["hospital"]),
-            what,
-            f"{count['patients']:,}",
-            f"{count['cases']:,}",
-        ]
-        for hospital in audit["enrolment"]
-        for what, count in [
-            ("Assessed", hospital["assessed"]),
-            *((f"Excluded: {row['reason']}", row) for row in hospital["excluded"]),
-            *((names.cohort(row["cohort"]), row) for row in hospital["cohorts"]),
-        ]
-    ]
-    note = sentences(
-        "A patient counts as excluded only if none of her cases is left.",
-        images_are_counted(without_ids(audit), names),
-    )
-    return Table("Enrolment", ["Hospital", "", "Patients", "Cases"], lines, [note], first_value=2)
-
-
 def expected_precision(audit: Audit, names: Names) -> Table:
     lines = [
         [
@@ -121,9 +99,9 @@ def check_blocks(
     rows: pd.DataFrame, audit: Audit, settings: Cataloguing, sources: Sources, names: Names
 ) -> list[Block]:
     tables = [
-        _flow(audit, names),
+        enrolment_table(audit["enrolment"], without_ids(audit), names),
         expected_precision(audit, names),
-        equipment(audit, names),
+        equipment(audit["equipment"], names),
         _label_readings(rows),
         _marker_readings(rows, settings, sources),
         *exclusions(rows),

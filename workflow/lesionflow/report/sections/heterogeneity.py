@@ -4,7 +4,7 @@ import math
 
 from lesionflow.report.blocks import Block, Paragraph, Table
 from lesionflow.report.canvas import FigureFolder
-from lesionflow.report.facts import Facts
+from lesionflow.report.facts import Facts, Scores
 from lesionflow.report.forest import ForestRow, forest
 from lesionflow.report.layout import estimates
 from lesionflow.report.wording import (
@@ -18,7 +18,7 @@ from lesionflow.report.wording import (
     pick,
     sentences,
 )
-from lesionflow.schema.results import Interval, MetricRow
+from lesionflow.schema.rows import Interval, MetricRow
 
 MOST_LEVELS, MOST_ROWS_IN_A_FOREST, FEW_COHORTS = 12, 28, 5
 WIDEST_USEFUL = 0.5  # the whole way from guessing to perfect
@@ -29,7 +29,7 @@ def hospitals(facts: Facts, folder: FigureFolder) -> list[Block]:
     if not (pooled := facts.results["pooled"].get(facts.results["headline"])):
         return []
     weights, rows = pooled["weights"], []
-    for cohort in (entry.name for entry in facts.study.external):
+    for cohort in facts.study.external_cohorts:
         row = facts.metric(cohort)
         weight = f"weight {weights[cohort]:.0%}" if cohort in weights else "not pooled"
         rows.append(ForestRow(f"{facts.names.hospital(cohort)} (n={row['n']}, {weight})", row))
@@ -52,7 +52,7 @@ def hospitals(facts: Facts, folder: FigureFolder) -> list[Block]:
     ]
 
 
-def _labels(facts: Facts, aucs: list[MetricRow]) -> dict[str, str]:
+def _labels(facts: Scores, aucs: list[MetricRow]) -> dict[str, str]:
     """The subgroups to show: of each column, the largest levels, in their own order."""
     labels: dict[str, str] = {}
     for column in [*(group.column for group in facts.study.subgroups), "fold"]:
@@ -66,7 +66,7 @@ def _labels(facts: Facts, aucs: list[MetricRow]) -> dict[str, str]:
     return labels
 
 
-def _interactions(facts: Facts, cohort: str) -> tuple[str, Table]:
+def _interactions(facts: Scores, cohort: str) -> tuple[str, Table]:
     rows = pick(facts.results["interactions"], model=facts.results["headline"], cohort=cohort)
     where, column = facts.names.the_cohort(cohort), facts.names.column
     untested = [column(row["subgroup"]) for row in rows if math.isnan(row["p"])]
@@ -96,7 +96,7 @@ def _interactions(facts: Facts, cohort: str) -> tuple[str, Table]:
     return finding, Table(f"Tests of interaction in {where}", columns, lines, [note], 1)
 
 
-def _subgroups_in(facts: Facts, folder: FigureFolder, cohort: str) -> list[Block]:
+def _subgroups_in(facts: Scores, folder: FigureFolder, cohort: str) -> list[Block]:
     rows = pick(
         facts.results["tables"]["metrics"],
         cohort=cohort,
@@ -138,6 +138,6 @@ def _subgroups_in(facts: Facts, folder: FigureFolder, cohort: str) -> list[Block
     return [Paragraph(finding, "finding"), *forests, table, tests]
 
 
-def subgroups(facts: Facts, folder: FigureFolder) -> list[Block]:
+def subgroups(facts: Scores, folder: FigureFolder) -> list[Block]:
     cohorts = facts.independent or ["validation"]
     return [block for cohort in cohorts for block in _subgroups_in(facts, folder, cohort)]

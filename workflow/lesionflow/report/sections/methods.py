@@ -30,7 +30,7 @@ def _sources(facts: Facts) -> str:
         names.hospital(entry.name)
         + (f" (one device of {names.hospital(entry.hospital)})" if entry.device else "")
         for entry in study.external
-    ]
+    ] + [names.hospital(entry.name) for entry in study.remote]
     return sentences(
         f"Development data came from {listed(map(names.hospital, study.development))}.",
         external

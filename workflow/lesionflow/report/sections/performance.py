@@ -5,7 +5,7 @@ from statistics import mean, stdev
 
 from lesionflow.report.blocks import Block, Paragraph, Table
 from lesionflow.report.canvas import FigureFolder
-from lesionflow.report.facts import Facts
+from lesionflow.report.facts import Facts, Scores
 from lesionflow.report.figures import calibration, confusion, decision, roc
 from lesionflow.report.layout import comparisons, estimates, methods_used, without_class_aucs
 from lesionflow.report.names import ENSEMBLE
@@ -29,20 +29,23 @@ MISCALIBRATION = {
 }
 
 
-def _shown(facts: Facts) -> str:
+def _shown(facts: Scores) -> str:
     if not facts.is_binary:
         return f"{facts.headline}, each class against the rest"
-    return "each model" if len(facts.study.models) > 1 else facts.headline
+    return "each model" if max(map(len, facts.results["curves"].values())) > 1 else facts.headline
 
 
-def _operating_points(facts: Facts) -> Table:
+def aim_of(facts: Scores, operating_point: str) -> str:
+    aimed = f"For sensitivity {100 * (facts.study.evaluation.sensitivity or 0):g}%"
+    return {"default": "Preset", "youden": "Youden"}.get(operating_point, aimed)
+
+
+def _operating_points(facts: Scores) -> Table:
     rows = pick(facts.results["tables"]["metrics"], subgroup="all", model=facts.results["headline"])
     is_tuned = any(row["operating_point"] != "default" for row in rows)
-    aims = {"default": "Preset", "youden": "Youden"}
-    aimed = f"For sensitivity {100 * (facts.study.evaluation.sensitivity or 0):g}%"
     rows = [
         row
-        | {"operating_point": f"{aims.get(row['operating_point'], aimed)}, {row['threshold']:.3f}"}
+        | {"operating_point": f"{aim_of(facts, row['operating_point'])}, {row['threshold']:.3f}"}
         for row in rows
         if is_tuned and row["metric"] in ("sensitivity", "specificity", "ppv", "npv")
     ]
@@ -51,7 +54,7 @@ def _operating_points(facts: Facts) -> Table:
     return estimates(caption, rows, ["cohort", "operating_point"], facts.names, [note])
 
 
-def performance(facts: Facts, folder: FigureFolder) -> list[Block]:
+def performance(facts: Scores, folder: FigureFolder) -> list[Block]:
     results, names = facts.results, facts.names
     matrices = [
         (f"{names.model(model)}\n{names.cohort(cohort)}", curves["confusion"])
@@ -77,7 +80,7 @@ def performance(facts: Facts, folder: FigureFolder) -> list[Block]:
     ]
 
 
-def _calibration_in(facts: Facts, cohort: str) -> str:
+def _calibration_in(facts: Scores, cohort: str) -> str:
     rows = pick(
         facts.results["tables"]["calibration"],
         model=facts.results["headline"],
@@ -96,7 +99,7 @@ def _calibration_in(facts: Facts, cohort: str) -> str:
     return f"In {facts.names.the_cohort(cohort)}, the calibration {'; the '.join(found)}."
 
 
-def calibration_and_utility(facts: Facts, folder: FigureFolder) -> list[Block]:
+def calibration_and_utility(facts: Scores, folder: FigureFolder) -> list[Block]:
     results, names = facts.results, facts.names
     rows = pick(results["tables"]["calibration"], model=results["headline"])
     finding = (
@@ -139,7 +142,9 @@ def _seeds(facts: Facts) -> Table:
         name = facts.names.model(model)
         for run in pick(facts.results["runs"], model=model):
             own = [estimate_text(row) for row in pick(rows, model=model, seed=run["seed"])]
-            seed = f"{run['seed']}" + " (reported)" * run["selected"]
+            seed = f"{run['seed']}" + " (reported)" * (
+                run["selected"] and not facts.study.is_ensemble
+            )
             lines.append([name, seed, str(run["epoch"]), *own])
         values = [[row["value"] for row in pick(rows, model=model, cohort=c)] for c in cohorts]
         spreads = [f"{number(mean(v))} ± {number(stdev(v))}" for v in values]
@@ -175,7 +180,7 @@ def models(facts: Facts, _: FigureFolder) -> list[Block]:
     tables, cohorts = facts.results["tables"], facts.results["cohorts"]
     if not tables["comparisons"]:
         return []
-    ensembles = [r for r in tables.get("derived_metrics", []) if r["model"].endswith(ENSEMBLE)]
+    ensembles = [r for r in tables["derived_metrics"] if r["model"].endswith(ENSEMBLE)]
     rows = without_class_aucs(overall(tables["metrics"] + ensembles))
     rows.sort(key=lambda row: cohorts.index(row["cohort"]))
     blocks = [block for cohort in facts.held_out for block in _against_others(facts, cohort)]

@@ -16,6 +16,11 @@ def _seed(facts: Facts, criterion: str) -> str:
     meaning = "A seed is the number that fixes every random choice in one training run."
     if seeds == 1:
         return f"{meaning} One seed was used, so the variation between runs is unknown."
+    if facts.study.is_ensemble:
+        return (
+            f"{meaning} Training was repeated with {seeds} seeds, and each model is reported as "
+            "their ensemble: the mean of their probabilities, with thresholds fitted for that mean."
+        )
     return sentences(
         meaning,
         f"Training was repeated with {seeds} seeds, and the run with the median {criterion}"
@@ -37,6 +42,7 @@ def _model(facts: Facts, criterion: str) -> str:
     start = f"{facts.headline} is the headline model"
     if facts.study.primary:
         return f"{start} because the authors named it so."
+    criterion += ", averaged over its seeds" * facts.study.is_ensemble
     if tied := facts.results["headline_tied_with"]:
         return (
             f"{start}: it tied with {listed(map(facts.names.model, tied))} for the highest "

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lesionflow.report.blocks import Block, Paragraph
-from lesionflow.report.facts import Facts
+from lesionflow.report.facts import Facts, Scores
 from lesionflow.report.findings import images_are_counted, without_ids
 from lesionflow.report.layout import estimates, without_class_aucs
 from lesionflow.report.names import VIEWS
@@ -39,7 +39,7 @@ def title(facts: Facts) -> str:
     return f"Deep learning to predict {_prediction(facts)}"
 
 
-def result_in(facts: Facts, cohort: str) -> str:
+def result_in(facts: Scores, cohort: str) -> str:
     auc = facts.metric(cohort)
     start = f"In {facts.names.the_cohort(cohort)} ({counted(auc['n'], 'case')}),"
     kind = "an AUC" if facts.is_binary else "a mean AUC over the classes"
@@ -59,18 +59,20 @@ def opening(facts: Facts) -> str:
         if cohort["cohort"] in ("train", "validation")
     ]
     cases, patients = sum(c["cases"] for c in developed), sum(c["patients"] for c in developed)
+    seeds = len(study.seeds)
+    kind = f"An ensemble of {seeds} neural networks" if study.is_ensemble else "A neural network"
     return sentences(
         not facts.independent
         and "There is no independent estimate of performance: this study has neither test nor "
         "external cases.",
-        f"A neural network, {facts.headline}, was developed to predict {_prediction(facts)}, "
+        f"{kind}, {facts.headline}, was developed to predict {_prediction(facts)}, "
         f"on {counted(cases, 'case')}"
         + ("" if facts.audit["split_by_image"] else f" of {counted(patients, 'patient')}")
         + f" from {listed(map(facts.names.hospital, study.development))}.",
         *(result_in(facts, cohort) for cohort in facts.independent or ["validation"]),
         not facts.independent
         and "That cohort also served to tune the model, so these figures may be optimistic.",
-        facts.independent and not study.external and "There is no external cohort.",
+        facts.independent and not study.external_cohorts and "There is no external cohort.",
         images_are_counted(without_ids(facts.audit), facts.names),
         without_ids(facts.audit)
         and "Images of one woman then count as independent, so intervals may be too narrow.",
@@ -81,9 +83,9 @@ def opening(facts: Facts) -> str:
 
 
 def _uses_of_external_cohorts(facts: Facts, version: Version) -> Iterator[Paragraph]:
-    for cohort in facts.study.external:
-        times = version["times_scored"][cohort.name]
-        start = f"The external cohort {facts.names.hospital(cohort.name)} has been scored in"
+    for cohort in facts.study.external_cohorts:
+        times = version["times_scored"][cohort]
+        start = f"The external cohort {facts.names.hospital(cohort)} has been scored in"
         if times == 1:
             yield Paragraph(f"{start} no other trained version of this study.", "note")
         else:

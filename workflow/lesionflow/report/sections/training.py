@@ -47,8 +47,10 @@ def training_caption(facts: Facts) -> str:
                     "rounding can reorder close cases; the star and all tables use float32."
                 )
     return sentences(
-        "Training curves of the reported runs. Training cases were scored batch by batch, "
-        "while the weights were changing.",
+        "Training curves of each ensemble's first run."
+        if facts.study.is_ensemble
+        else "Training curves of the reported runs.",
+        "Training cases were scored batch by batch, while the weights were changing.",
         *gaps,
     )
 
@@ -103,7 +105,7 @@ def learning_curve(facts: Facts, folder: FigureFolder) -> list[Block]:
             ),
         ]
         for model in facts.study.models
-        for point in pick(points, model=model, cohort=facts.held_out[0])
+        for point in pick(points, model=model, cohort=cohorts[0])
     ]
     columns = ["Model", "Training patients", *map(facts.names.cohort, cohorts)]
     note = sentences(

@@ -6,9 +6,8 @@ from difflib import get_close_matches
 import pandas as pd
 
 from lesionflow.config.base import SUBTYPE, plain_header
-from lesionflow.config.hospital import IMAGE_COLUMNS
+from lesionflow.config.hospital import IMAGE_COLUMNS, Hospital
 from lesionflow.config.jobs import MARKER_COLUMNS
-from lesionflow.config.root import Config
 from lesionflow.config.target import Markers
 from lesionflow.errors import examples, refuse
 from lesionflow.sheets.hospital import INDEXED_COLUMNS, HospitalSheets
@@ -18,10 +17,9 @@ from lesionflow.sheets.text import plain
 MOST_VALUES_SHOWN = 12
 
 
-def refuse_misspelt_mappings(config: Config, name: str) -> None:
+def refuse_misspelt_mappings(hospital: Hospital, named: list[str]) -> None:
     """Nothing would read `case: Lesion`."""
-    hospital, optional = config.hospitals[name], [*IMAGE_COLUMNS, "split", "ish"]
-    named = [c for s in config.studies.values() for c in s.columns]
+    optional = [*IMAGE_COLUMNS, "split", "ish"]
     known = set(map(plain_header, [*optional, *MARKER_COLUMNS, *hospital.where, *named]))
     refuse(
         "`columns` or `words` has names that nothing reads",
