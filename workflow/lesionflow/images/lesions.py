@@ -1,9 +1,12 @@
 """Turns drawn masks and boxes into the table of lesions' places, in the stored pixels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from PIL import Image
 
 from lesionflow.files import Json
 from lesionflow.images.masks import read_mask
@@ -59,9 +62,30 @@ def lesion_box(record: Json, labels: Sequence[str] = ()) -> Box:
     size = stored_size(record["path"], record["frame"])
     if not len(record["masks"]):
         return _typed_box(record["box"], record["box_format"], size)
-    boxes = [_mask_box(path, record, size, labels) for path in record["masks"]]
-    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
-    return min(lefts), min(tops), max(rights), max(bottoms)
+    outline = _outline(record, size, labels)
+    across, down = np.flatnonzero(outline.any(axis=0)), np.flatnonzero(outline.any(axis=1))
+    return int(across[0]), int(down[0]), int(across[-1]) + 1, int(down[-1]) + 1
+
+
+def drawn_outline(row: Any) -> np.ndarray | None:
+    """An index row's lesion, true on the stored image's pixels: its masks, or else its box.
+
+    The row is a mapping, a series or a named tuple. A bad mask or box raises `BadImage`.
+    """
+    record = dict(row) if isinstance(row, Mapping | pd.Series) else row._asdict()
+    if not (len(record["masks"]) or record["box"]):
+        return None
+    size = stored_size(record["path"], record["frame"])
+    if len(record["masks"]):
+        return _outline(record, size, list(record["mask_labels"]))
+    left, top, right, bottom = map(round, _typed_box(record["box"], record["box_format"], size))
+    outline = np.zeros(size[::-1], bool)
+    outline[top:bottom, left:right] = True
+    return outline
+
+
+def _outline(record: Json, size: tuple[int, int], labels: Sequence[str]) -> np.ndarray:
+    return np.any([_mask(path, record, size, labels) for path in record["masks"]], axis=0)
 
 
 def _typed_box(text: str, box_format: str, size: tuple[int, int]) -> Box:
@@ -84,7 +108,7 @@ def _typed_box(text: str, box_format: str, size: tuple[int, int]) -> Box:
     return left, top, right, bottom
 
 
-def _mask_box(path: str, record: Json, size: tuple[int, int], labels: Sequence[str]) -> Box:
+def _mask(path: str, record: Json, size: tuple[int, int], labels: Sequence[str]) -> Image.Image:
     try:
         mask, own_orientation = read_mask(path, record["frame"], size, labels)
     except BadImage as error:
@@ -94,6 +118,6 @@ def _mask_box(path: str, record: Json, size: tuple[int, int], labels: Sequence[s
         mask = as_stored(upright(mask, own_orientation), orientation)
     if mask.size != size:
         raise BadImage(f"is {size[0]} by {size[1]} pixels, but its mask {path} is not")
-    if (box := mask.getbbox()) is None:
+    if mask.getbbox() is None:
         raise BadImage(f"has the mask {path}, which is empty")
-    return box
+    return mask
