@@ -59,6 +59,7 @@ dependencies:
       - idna==3.22
       - imagecodecs==2026.3.6
       - immutables==0.21
+      - importlib-resources==7.1.0
       - interface-meta==2.0.1
       - itsdangerous==2.2.0
       - jinja2==3.1.6
@@ -79,6 +80,7 @@ dependencies:
       - narwhals==2.31.0
       - nbformat==5.11.1
       - networkx==3.6.1
+      - nibabel==5.5.0
       - numpy==2.4.6
       - openpyxl==3.1.5
       - opentelemetry-api==1.46.2
@@ -98,6 +100,7 @@ dependencies:
       - pyarrow==26.0.1
       - pyasn1==0.6.5
       - pyasn1-modules==0.4.2
+      - pycocotools==2.0.11
       - pycparser==3.12
       - pydantic==2.14.4
       - pydantic-core==2.50.5
@@ -106,6 +109,7 @@ dependencies:
       - pylibjpeg-libjpeg==2.5.0
       - pylibjpeg-openjpeg==2.6.0
       - pylibjpeg-rle==2.2.0
+      - pynrrd==1.1.3
       - pyparsing==3.3.4
       - python-dateutil==2.9.0.post0
       - python-docx==1.2.0

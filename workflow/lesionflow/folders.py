@@ -26,6 +26,17 @@ def walk(root: str) -> list[str]:
     return sorted(_files_below(root, "", set(), is_linked=False))
 
 
+def files_at(places: Iterable[str]) -> dict[str, str]:
+    """These files, and those below these folders: each one's path, and its name from there."""
+    found = {}
+    for place in map(os.path.normpath, places):
+        if os.path.isdir(place):
+            found |= {os.path.join(place, name): name for name in walk(place)}
+        else:
+            found[place] = os.path.basename(place)
+    return found
+
+
 def _files_below(folder: str, prefix: str, seen: set[str], is_linked: bool) -> Iterator[str]:
     """Links are followed, but never upwards, nor from a linked folder to one already `seen`."""
     here = os.path.realpath(folder)

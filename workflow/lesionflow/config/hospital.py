@@ -29,8 +29,8 @@ IMAGE_COLUMNS = ["patient_id", "image", "case_id", "side", "view", "device", "ma
 
 
 def _as_mask_label(label: str) -> str:
-    if not re.fullmatch("[0-9]+|#[0-9a-fA-F]{6}", label):
-        raise ValueError(f'{label!r} is neither a whole number nor a colour such as "#ff0000"')
+    if not re.fullmatch(r"[0-9]+|#[0-9a-fA-F]{6}|(?!#).*[^\W\d].*", label):
+        raise ValueError(f'{label!r} is not a name, a whole number or a colour such as "#ff0000"')
     return label
 
 
@@ -48,6 +48,7 @@ class Hospital(Sheet):
     views: dict[View, dict[Literal["image", "mask", "box", "device", "frame"], Text]] = {}
     where: Criteria = {}
     box_format: Literal["xywh", "xyxy"] | None = None
+    annotations: Several[Text] = []
     mask_suffix: str = Field(default="_mask", min_length=1)
     mask_labels: Several[Annotated[Text, AfterValidator(_as_mask_label)]] = []
     bit_depth: int = Field(default=16, ge=9, le=16)

@@ -17,7 +17,11 @@ def read_dataset(path: str) -> pydicom.Dataset:
 
 def header(path: str) -> Json:
     dataset = read_dataset(path)
-    facts: Json = {"header_patient_id": text(dataset, "PatientID")}
+    facts: Json = {
+        "header_patient_id": text(dataset, "PatientID"),
+        "sop_uid": text(dataset, "SOPInstanceUID"),
+        "is_segmentation": "SegmentSequence" in dataset,
+    }
     if "Rows" not in dataset:
         if "Modality" not in dataset or text(dataset, "Modality") in ("US", "MG"):
             raise ValueError("its header ends before the image")

@@ -16,6 +16,8 @@ from lesionflow.config.target import Markers
 from lesionflow.errors import UserError
 from lesionflow.files import write_parquet
 from lesionflow.images.admission import admit_kinds
+from lesionflow.images.annotations.finding import set_aside
+from lesionflow.images.annotations.joining import with_annotations
 from lesionflow.images.contradictions import (
     telling_ids,
     with_contradictions,
@@ -37,7 +39,9 @@ from lesionflow.sheets.text import one_spelling, plain, read_side, read_view
 from lesionflow.sources import Sources
 
 # These facts from the header are needed only while the index is built.
-UNDER_WAY = INDEXED.plus(header_patient_id=TEXT, kinds=LIST, is_bare_capture=FLAG)
+UNDER_WAY = INDEXED.plus(
+    header_patient_id=TEXT, sop_uid=TEXT, kinds=LIST, is_bare_capture=FLAG, is_segmentation=FLAG
+)
 
 
 def build_index(
@@ -46,12 +50,14 @@ def build_index(
     """With `any_depth`, images may lie at any depth of a folder, not only in class folders."""
     hospital = sheets.hospital
     images = _with_headers(_listed(sheets, any_depth), probe, hospital)
+    images, annotations = set_aside(images, hospital)
     if hospital.is_export:
         images = _with_export_rows(images, sheets)
     elif not hospital.sheet and not hospital.maps("patient_id"):
         # A folder to be scored may well hold one patient, whose views the id must still join.
         ids = images["header_patient_id"] if any_depth else telling_ids(images)
         images = images.assign(patient_id=_either(ids, images["patient_id"]))
+    images = UNDER_WAY.fill(with_annotations(images, annotations, sheets))
     images = UNDER_WAY.fill(pd.concat([images, *sheets.unjoined_rows(images)], ignore_index=True))
     images = _with_devices(images, hospital).assign(
         hospital=name,

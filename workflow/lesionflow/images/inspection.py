@@ -1,6 +1,7 @@
 """What an image's files say and hold when they are indexed, and whether they still do."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 import pandas as pd
 
@@ -33,13 +34,36 @@ def _hash(path: str) -> str:
         return ""
 
 
+@lru_cache(maxsize=4)  # one file may hold the outlines of a whole hospital
+def _mask_hash(path: str, state: str) -> str:
+    return _hash(path)
+
+
+def _mask_hashes(masks: list[str]) -> str:
+    return " ".join(_mask_hash(path, fingerprint([path])) for path in masks)
+
+
+def _states(files: Files) -> str:
+    return " ".join(fingerprint([path]) for path in files)
+
+
+def with_masks(images: pd.DataFrame, masks: list[list[str]]) -> pd.DataFrame:
+    """The rows with these masks. Where they are new, they are inspected as the images were."""
+    states, hashes = list(images["file_state"]), list(images["mask_hash"])
+    for at, (old, new) in enumerate(zip(images["masks"], masks, strict=True)):
+        if states[at] and list(old) != new:
+            states[at] = f"{states[at].split()[0]} {_states(new)}".strip()
+            hashes[at] = _mask_hashes(new)
+    return images.assign(masks=masks, file_state=states, mask_hash=hashes)
+
+
 def _inspect(files: Files) -> Json:
-    state = fingerprint(files)  # first, so that it gives away a change during the reading
+    state = _states(files)  # first, so that it gives away a change during the reading
     facts = inspect_header(files)
     return facts | {
         "file_state": state,
         "content_hash": "" if "problem" in facts else _hash(files[0]),
-        "mask_hash": " ".join(map(_hash, files[1:])),
+        "mask_hash": _mask_hashes(files[1:]),
     }
 
 
@@ -49,7 +73,7 @@ def inspect_files(files: list[Files], threads: int) -> Iterable[Json]:
 
 def refuse_changed(images: pd.DataFrame, threads: int) -> None:
     """Stop if files differ from the index. Only those whose size or dates do are read again."""
-    touched = images[images["file_state"] != list(map(fingerprint, files_of(images)))]
+    touched = images[images["file_state"] != list(map(_states, files_of(images)))]
     found = inspect_files(files_of(touched), threads)
     refuse(
         "These images or their masks changed while they were waiting to be read",

@@ -9,6 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from lesionflow.files import Json
+from lesionflow.images.annotations.formats import read_annotation
 from lesionflow.images.masks import read_mask
 from lesionflow.images.parallel import map_images
 from lesionflow.images.pictures import (
@@ -110,6 +111,8 @@ def _typed_box(text: str, box_format: str, size: tuple[int, int]) -> Box:
 
 def _mask(path: str, record: Json, size: tuple[int, int], labels: Sequence[str]) -> Image.Image:
     try:
+        if drawn := read_annotation(path, record["path"], record["frame"], labels):
+            return drawn
         mask, own_orientation = read_mask(path, record["frame"], size, labels)
     except BadImage as error:
         raise BadImage(f"has the mask {path}, which {error}") from error

@@ -39,7 +39,7 @@ def locate(base: str, typed: str) -> str:
     return os.path.normpath(os.path.join(base, typed.strip().replace("\\", "/"))) if typed else ""
 
 
-def _locate_masks(base: str, typed: str) -> list[str]:
+def locate_masks(base: str, typed: str) -> list[str]:
     if not typed or os.path.isfile(locate(base, typed)):
         return [locate(base, typed)] if typed else []
     separator = "\n" if "\n" in typed else "[;&|]"
@@ -70,7 +70,7 @@ def listed_images(hospital: Hospital, table: SheetTable) -> pd.DataFrame:
         images = table.read(["patient_id", "image"], OPTIONAL_COLUMNS)
     base = str(Path(hospital.sheet).parent) if hospital.sheet else hospital.folder or ""
     paths = [locate(base, typed) for typed in images["image"]]
-    masks = [_locate_masks(base, typed) for typed in images["mask"]]
+    masks = [locate_masks(base, typed) for typed in images["mask"]]
     return LISTED.check(images.drop(columns="mask").assign(path=paths, masks=masks))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from lesionflow.images.pictures import BadImage, frame_index, is_dicom, load_stored, open_frame
+from lesionflow.images.pictures import frame_index, is_dicom, load_stored, open_frame
 
 OPAQUE = 0xFF000000
 
@@ -61,8 +61,7 @@ def open_mask(path: str, frame: str) -> tuple[Mask, int]:
         from lesionflow.images.display import stored_frame
 
         dataset = read_dataset(path)
-        if (count := frame_count(dataset)) > 1 and "SegmentSequence" in dataset:
-            raise BadImage("is a DICOM segmentation of several frames; save the lesion's alone")
+        count = frame_count(dataset)
         values = stored_frame(path, dataset, frame_index(frame if count > 1 else "", count))
         return _coloured(Image.fromarray(values)) if values.ndim == 3 else Mask(values, False), 1
     with open_frame(path, frame, or_only=True) as image:

@@ -70,8 +70,14 @@ def _labels(mask: Mask, codes: np.ndarray, tolerance: float) -> np.ndarray:
     return np.array(labels)
 
 
-def _is_plain(name: str, wanted: Sequence[str]) -> bool:
+def _values_among(labels: Sequence[str]) -> list[str]:
+    """The others are names, which a picture of a mask cannot hold."""
+    return [label for label in labels if label.isdecimal() or label.startswith("#")]
+
+
+def is_plain(name: str, wanted: Sequence[str]) -> bool:
     """Whether a mask's only label just marks the lesion, and is not one that `wanted` omits."""
+    wanted = _values_among(wanted)
     is_number = [label.isdecimal() and int(label) <= LARGEST_LABEL_NUMBER for label in wanted]
     return {"0": True, "1": not any(is_number), "255": all(is_number)}.get(name, False)
 
@@ -79,7 +85,7 @@ def _is_plain(name: str, wanted: Sequence[str]) -> bool:
 def _chosen(mask: Mask, labels: np.ndarray, wanted: Sequence[str], tolerance: float) -> np.ndarray:
     names = sorted({mask.name(code) for code in labels})
     listing = ", ".join(names[:MOST_CRISP_VALUES])
-    if not wanted or (len(names) == 1 and _is_plain(names[0], wanted)):
+    if not wanted or (len(names) == 1 and is_plain(names[0], wanted)):
         if len(names) > 1:
             remedy = "set `mask_labels` to the lesion's"
             remedy += ", or if it is cut from the scan, cut it again as PNG" * mask.is_lossy
@@ -104,13 +110,16 @@ def _is_cut_out(codes: np.ndarray, strength: np.ndarray) -> bool:
     return bool(is_texture and np.median(rim) > np.median(inner) / 2)
 
 
-def _without_specks(lesion: np.ndarray) -> np.ndarray:
+def without_specks(lesion: np.ndarray) -> np.ndarray:
     """A slip of the mouse would stretch the crop."""
     from scipy import ndimage
 
-    patches, _ = ndimage.label(ndimage.maximum_filter(lesion, SPECK_GAP), NEIGHBOURS)
-    areas = np.bincount(patches[lesion], minlength=1)
-    return np.asarray(lesion & (areas[patches] > min(SPECK_PIXELS, SPECK_SHARE * areas.max())))
+    kept = lesion.copy()
+    for around in ndimage.find_objects(lesion.astype(np.uint8)):
+        patches, _ = ndimage.label(ndimage.maximum_filter(lesion[around], SPECK_GAP), NEIGHBOURS)
+        areas = np.bincount(patches[lesion[around]])
+        kept[around] &= areas[patches] > min(SPECK_PIXELS, SPECK_SHARE * areas.max())
+    return kept
 
 
 def _lesion(mask: Mask, codes: np.ndarray, background: float, wanted: Sequence[str]) -> np.ndarray:
@@ -146,6 +155,7 @@ def read_mask(
     path: str, frame: str, size: tuple[int, int], labels: Sequence[str]
 ) -> tuple[Image.Image, int]:
     """The lesion as a two-level picture, and its orientation. `size` is its image's."""
+    labels = _values_among(labels)
     with reading(path):
         mask, orientation = open_mask(path, frame)
         if sorted(mask.codes.shape) != sorted(size):  # it may be turned
@@ -158,7 +168,7 @@ def read_mask(
         left, top, right, bottom = box
         around = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
         lesion = np.zeros(mask.codes.shape, bool)
-        lesion[around] = _without_specks(_lesion(mask, mask.codes[around], background, labels))
+        lesion[around] = without_specks(_lesion(mask, mask.codes[around], background, labels))
         span = min(lesion.any(axis=0).mean(), lesion.any(axis=1).mean())
         if background not in BLANKS and span > WHOLE_FRAME:
             raise BadImage("has no clear background; save the lesion in white on black")

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from lesionflow.images.annotations.formats import READERS
 from lesionflow.images.listing import is_image, locate
 from lesionflow.images.pictures import SUFFIXES
 from lesionflow.sheets.paths import below_windows_folder, windows_folder
@@ -41,7 +42,7 @@ class Nearby:
         self.by_name: dict[str, list[str]] = defaultdict(list)
         for file in dict.fromkeys([*self.below, *beside]):
             name = os.path.basename(file)
-            for key in {name, os.path.splitext(name)[0]}:
+            for key in {name, os.path.splitext(name)[0], name.partition(".")[0]}:
                 self.by_name[key].append(file)
 
     def export(self) -> str | None:
@@ -53,14 +54,16 @@ class Nearby:
                 folders.add(os.path.dirname(file))
         return os.path.commonpath(list(folders)) if folders else None
 
-    def _patterns(self, row: dict[str, str], header: str) -> Iterator[tuple[str, ...]]:
+    def _patterns(
+        self, row: dict[str, str], header: str, is_mask: bool
+    ) -> Iterator[tuple[str, ...]]:
         """The ways to reach a file from a row's cell, each as fixed text and headers in turn."""
         typed = row[header].replace("\\", "/").removeprefix("./")
         if os.path.isfile(locate(str(self.folder), typed)):
             yield "", header, ""
         for file in self.by_name.get(PurePosixPath(typed).name, []):
             before, found, after = f"/{os.path.relpath(file, self.folder)}".rpartition(f"/{typed}")
-            if found and is_image(file):
+            if found and (is_image(file) or (is_mask and file.lower().endswith(tuple(READERS)))):
                 yield f"{before}/"[1:], header, after
                 for other, value in row.items():  # a folder for each class or patient
                     start, named, end = f"{before}/".rpartition(f"/{value}/")
@@ -73,7 +76,9 @@ class Nearby:
         cells = cells.assign(**{header: below_windows_folder(cells[header])})
         rows = cells[cells[header] != ""].drop_duplicates(header)
         sample = rows[:: len(rows) // MOST_ROWS + 1].to_dict("records")
-        counts = Counter(each for row in sample for each in set(self._patterns(row, header)))
+        counts = Counter(
+            each for row in sample for each in set(self._patterns(row, header, is_mask))
+        )
 
         def merit(pieces: tuple[str, ...]) -> tuple[object, ...]:
             fixed = "".join(pieces[::2]).lower()

@@ -54,5 +54,6 @@ def check_files(index: pd.DataFrame, sheets: HospitalSheets, rules: CaseRules) -
 
 
 def needs_headers(index: pd.DataFrame) -> bool:
-    paths = index["path"][(index["path"] != "") & (index["excluded"] != Reason.NOT_AN_IMAGE)]
+    is_other = index["excluded"].isin([Reason.NOT_AN_IMAGE, Reason.STRAY_ANNOTATION])
+    paths = index["path"][(index["path"] != "") & ~is_other]
     return not paths.str.lower().str.endswith(SUFFIXES).all()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageChops, ImageFilter
 
 from lesionflow.cache import WHITE, centre_crop
 from lesionflow.cohorts.exclusions import used
@@ -13,6 +13,7 @@ from lesionflow.config.hospital import KINDS
 from lesionflow.config.jobs import Cataloguing
 from lesionflow.files import Json, read_json, write_text
 from lesionflow.images.decode import DecodedImages
+from lesionflow.images.lesions import drawn_outline
 from lesionflow.images.pictures import BadImage, open_picture, upright
 from lesionflow.report.html import picture_url, render
 from lesionflow.report.names import Names
@@ -21,7 +22,7 @@ from lesionflow.schema.reasons import WORDING
 from lesionflow.sources import Sources
 
 SAMPLES_PER_GROUP, MOST_SAMPLES, MOST_PAIRS = 6, 240, 100
-PREVIEW_SIZE = 300
+PREVIEW_SIZE, OUTLINE_COLOUR = 300, "yellow"
 Card = tuple[list[str], str]
 
 
@@ -59,23 +60,46 @@ def _sample_cards(images: pd.DataFrame, pictures: DecodedImages, size: int) -> l
         turn[turn < SAMPLES_PER_GROUP].sort_values().index[:MOST_SAMPLES]
     ].sort_values(groups)
     captions = chosen[[*groups, "patient_id"]].agg(", ".join, axis=1)
-    return [
-        ([url], caption)
-        for url, caption in zip(_urls(chosen, pictures, size), captions, strict=True)
-    ]
+    captions += np.where(chosen["model_labelled"], " (model-labelled outline)", "")
+    cards = []
+    for image, url, caption in zip(
+        chosen.to_dict("records"), _urls(chosen, pictures, size), captions, strict=True
+    ):
+        try:
+            outline = drawn_outline(image)
+            cards.append(([url] if outline is None else [_preview(image, outline), url], caption))
+        except BadImage as error:  # a study of whole images has not read its masks before
+            cards.append(([url], f"{caption}: {image['image']} {error}"))
+    return cards
+
+
+def _with_rim(shown: Image.Image, outline: np.ndarray) -> Image.Image:
+    """The line runs just outside the lesion, so that it hides none of it."""
+    small = Image.fromarray(outline).convert("L").resize(shown.size, Image.Resampling.BOX)
+    inside = small.point(lambda level: 255 * (level > 0))
+    rim = ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(5)), inside)
+    return Image.composite(Image.new("RGB", shown.size, OUTLINE_COLOUR), shown.convert("RGB"), rim)
+
+
+def _preview(image: Json, outline: np.ndarray | None = None) -> str:
+    """The file itself, whole and in colour."""
+    picture = open_picture(image["path"], image["frame"])
+    pixels = np.asarray(picture.grey if picture.colours is None else picture.colours)
+    white = 2 ** image["bit_depth"] - 1 if picture.white == WHITE else picture.white
+    levels = np.rint(pixels * np.float32(255 / white)).clip(0, 255)
+    shown = Image.fromarray(levels.astype(np.uint8))
+    shown.thumbnail((PREVIEW_SIZE, PREVIEW_SIZE))
+    shown = shown if outline is None else _with_rim(shown, outline)
+    return picture_url(np.asarray(upright(shown, picture.orientation)) / 255)
 
 
 def _preview_card(image: Json) -> Card:
-    """The file itself, whole and in colour: what is left out has no decoded copy."""
+    """What is left out has no decoded copy."""
     caption = f"{image['hospital']} {image['image']}"
     try:
-        picture = open_picture(image["path"], image["frame"])
+        return [_preview(image)], caption
     except BadImage as error:
         return [], f"{caption} {error}"
-    pixels = np.asarray(picture.grey if picture.colours is None else picture.colours)
-    shown = Image.fromarray(np.rint(pixels * np.float32(255 / picture.white)).astype(np.uint8))
-    shown.thumbnail((PREVIEW_SIZE, PREVIEW_SIZE))
-    return [picture_url(np.asarray(upright(shown, picture.orientation)) / 255)], caption
 
 
 def _left_out_kinds(rows: pd.DataFrame) -> list[Json]:

@@ -42,6 +42,7 @@ _DESCRIBED = LISTED.plus(
     exam_date=TEXT,
     content_hash=TEXT,
     mask_hash=TEXT,
+    model_labelled=FLAG,  # whether its outline is a model's, which no one has confirmed
     keeps_colour=FLAG,  # whether `keep` lets it in even with a colour overlay
     included=FLAG,  # by the hospital's own criteria
     excluded=REASON,

@@ -24,6 +24,7 @@ class Reason(StrEnum):
     NO_PATIENT = auto()
     CRITERIA_UNMET = auto()
     STRAY_MASK = auto()
+    STRAY_ANNOTATION = auto()
     NOT_A_SCAN = auto()
     # A hospital's `keep` lists these kinds of picture by their codes.
     SECONDARY_CAPTURE = auto()
@@ -78,6 +79,7 @@ WORDING: dict[str, str] = {
     Reason.NO_PATIENT: "no patient id",
     Reason.CRITERIA_UNMET: "inclusion criteria not met",
     Reason.STRAY_MASK: "file named like a mask is no image's mask",
+    Reason.STRAY_ANNOTATION: "annotation not used",
     Reason.NOT_A_SCAN: "picture is blank or has two grey levels, like a mask",
     Reason.SECONDARY_CAPTURE: "scanned page or screen capture",
     Reason.DOPPLER: "Doppler image",

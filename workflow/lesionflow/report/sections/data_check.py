@@ -76,6 +76,12 @@ def exclusions(rows: pd.DataFrame) -> list[Table]:
     ]
 
 
+def _unconfirmed_outlines(rows: pd.DataFrame) -> Table:
+    images = used(rows).query("model_labelled")[["hospital", "patient_id", "image"]]
+    caption = "Model-labelled outlines that no one has confirmed"
+    return _listed(caption, images.rename(columns={"patient_id": "patient"}))
+
+
 def _flow(audit: Audit, names: Names) -> Table:
     lines = [
         [
@@ -126,6 +132,7 @@ def check_blocks(
         equipment(audit, names),
         _label_readings(rows),
         _marker_readings(rows, settings, sources),
+        _unconfirmed_outlines(rows),
         *exclusions(rows),
     ]
     return [*leakage_audit(audit, names), *(table for table in tables if table.rows)]

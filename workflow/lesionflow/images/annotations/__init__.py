@@ -1,0 +1,1 @@
+"""Outlines as drawing tools save them, and the pictures that they belong to."""
