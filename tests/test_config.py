@@ -182,7 +182,6 @@ def test_the_benchmark_times_the_real_recipes(model, name):
 def test_an_export_is_checked_as_far_as_its_sheet_allows(config):
     config["hospitals"]["north"]["folder"] = "n"
     config["studies"]["study"] |= {"crop": "lesion", "subgroups": ["agee"], "external": []}
-    assert "An export has no masks" in message(config)
     assert "No sheet has the column 'agee'" in message(config)
 
 

@@ -1,6 +1,6 @@
 """Builds one hospital's cases. Jobs, the checks before them and `predict` all come through here."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import pandas as pd
@@ -55,6 +55,8 @@ def build_cases(images: pd.DataFrame, sheets: HospitalSheets, rules: CaseRules) 
 
 def check_rows(images: pd.DataFrame, sheets: HospitalSheets, rules: CaseRules) -> None:
     """Raise those errors of `build_cases` that no side or view in a DICOM header could mend."""
+    if sheets.hospital.folder or sheets.hospital.annotations:  # outlines may join by a header
+        rules = replace(rules, needs_lesion=False)
     handle_bad_images(_apply_row_rules(images, sheets, rules)[0], sheets.hospital, sheets.name)
 
 
@@ -84,7 +86,8 @@ def _apply_row_rules(
         if rules.target and not is_drawn(placed).any():
             raise UserError(
                 f"{sheets.name} gives no lesion mask or box, which `crop: lesion` needs. "
-                "Map its `mask` or `box` under `columns`, or set `crop: none`."
+                "Map its `mask` or `box` under `columns`, name its `annotations`, "
+                "or set `crop: none`."
             )
         placed = exclude(placed, (placed["problem"] == "") & ~is_drawn(placed), Reason.NO_LESION)
     return placed, stated

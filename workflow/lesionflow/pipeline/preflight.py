@@ -124,11 +124,6 @@ class Rehearsal:
         """The hospital's rows as the study will see them, or None if that depends on headers."""
         sheets, index = self.sheets[hospital], self.indexes.get(hospital)
         settings = Eligibility.of(self.config, study, [hospital])
-        if sheets.hospital.is_export and study.crop == "lesion":
-            self.problems.messages.append(
-                f"hospitals.{hospital}: An export has no masks or boxes. Set `crop: none`, or list "
-                "the images in the sheet with their `mask` or `box`, and remove `folder`."
-            )
         if sheets.hospital.sheet:
             sheets.require([study.target.column, *study.where])
         if index is None:

@@ -10,7 +10,7 @@ from lesionflow.catalog import TIMM_PREFIX, architecture
 from lesionflow.config.root import SYNTHETIC, Config
 from lesionflow.errors import Problems, UserError, refuse
 from lesionflow.files import digest, read_json
-from lesionflow.folders import RESULTS, fingerprint
+from lesionflow.folders import RESULTS, files_at, fingerprint
 from lesionflow.pipeline.code import PACKAGE, behaviour
 from lesionflow.schema.survey import Files, Survey
 from lesionflow.sources import Sources
@@ -58,7 +58,9 @@ def _files(config: Config, sources: Sources, listed: dict[str, list[str]]) -> di
         found = (
             [os.path.normpath(f"{root}/{file}") for file in sources.listing(root)] if root else []
         )
-        files = list(dict.fromkeys([*found, *listed.get(name, [])]))
+        files = list(
+            dict.fromkeys([*found, *listed.get(name, []), *files_at(hospital.annotations)])
+        )
         states[name] = Files(state=fingerprint(files), count=len(files))
     return states
 

@@ -63,7 +63,9 @@ def report(plan: Plan, study: str) -> Json:
     return {
         "settings": _description(plan, study),
         "hospitals": {
-            name: plan.config.hospitals[name].model_dump(mode="json", exclude={"sheet", "folder"})
+            name: plan.config.hospitals[name].model_dump(
+                mode="json", exclude={"sheet", "folder", "annotations"}
+            )
             for name in plan.studies[study].hospitals
         },
         "config": Aside(plan.snapshot.config),
