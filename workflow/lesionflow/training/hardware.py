@@ -13,6 +13,7 @@ from lesionflow.errors import UserError
 from lesionflow.files import Json
 from lesionflow.training.cards import claim, given_by_slurm, in_slurm_job, release, visible_cards
 from lesionflow.training.diagnosis import diagnose
+from lesionflow.training.kernels import pool_before_convolving, use_matrix_gradients
 
 CPU = torch.device("cpu")
 LARGEST_UNFUSED_SIZE = 256  # plain attention keeps a weight for every pair of patches
@@ -99,6 +100,19 @@ def avoid_slow_cpu_kernels(network: nn.Module, image_size: int) -> None:
             layer.__class__ = nn.Conv2d if is_fast else Float32Convolution
         if isinstance(layer, Attention) and image_size <= LARGEST_UNFUSED_SIZE:
             layer.fused_attn = False  # type: ignore[misc]
+
+
+def choose_kernels(
+    network: nn.Module, device: torch.device, half: torch.dtype | None, image_size: int
+) -> None:
+    """Make a network's training step cheaper on this hardware, in this number format."""
+    pool_before_convolving(network)
+    if device.type != "cpu":
+        return
+    if half == torch.bfloat16:
+        avoid_slow_cpu_kernels(network, image_size)
+    elif half is None and torch.backends.cpu.get_cpu_capability() == "AVX2":
+        use_matrix_gradients(network)  # here torch's gradients of weights run at half speed
 
 
 def describe(device: torch.device) -> str:
