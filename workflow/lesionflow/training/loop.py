@@ -15,7 +15,7 @@ from lesionflow.models.network import Network
 from lesionflow.schema.runs import RunSettings
 from lesionflow.training.augmentation import augmented_input
 from lesionflow.training.cases import Cases, Pixels
-from lesionflow.training.hardware import avoid_slow_cpu_kernels, place
+from lesionflow.training.hardware import choose_kernels, place
 from lesionflow.training.optimiser import build_optimiser, learning_rate, set_rate
 from lesionflow.training.precision import allow_tf32, choose_precision
 from lesionflow.training.scoring import score
@@ -48,8 +48,7 @@ class Trainer:
         self.scaler = torch.GradScaler(
             pixels.device.type, enabled=self.precision.half == torch.float16
         )
-        if self.precision.half == torch.bfloat16 and pixels.device.type == "cpu":
-            avoid_slow_cpu_kernels(network, self.training["image_size"])
+        choose_kernels(network, pixels.device, self.precision.half, self.training["image_size"])
         self.history: list[Json] = []
         self.kept_epoch = 0
         self.kept_weights: dict[str, Tensor] = {}
