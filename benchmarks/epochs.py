@@ -39,6 +39,7 @@ PLAIN_TRAINING: Json = {
     "per_image_zscore": False,
     "backbone_scaling": False,
     "frozen_blocks": 0,
+    "drop_views": 0,
     "augmentation": dict.fromkeys(
         [
             "horizontal_flip",

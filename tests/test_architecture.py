@@ -12,6 +12,7 @@ LAYERS = [
     {"__main__", "cli"},
     {"pipeline", "inference"},
     {"report", "tracking"},
+    {"finding"},
     {"evaluation"},
     {"cohorts"},
     {"images"},

@@ -8,6 +8,7 @@ from lesionflow.schema.versions import Version
 
 STUDIES = RESULTS / "studies"
 FINISHED, UNFINISHED = "store/finished", "store/unfinished"
+FINDERS = "store/finders"
 VERSIONS, DELETED = "versions", "deleted-versions"
 # What follows a study's name in its siblings', and the folder in which a version keeps them.
 SIBLINGS = {".fold": "folds", ".share": "learning-curve"}

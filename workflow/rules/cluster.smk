@@ -4,8 +4,11 @@ GPUS = plan.config.compute.gpus
 for name, threads, gpus, size in [
     ("index", 4, 0, sizing.indexing),
     ("decode", sizing.DECODING_THREADS, 0, sizing.decoding),
+    ("finder", 4, GPUS, sizing.training_finder),
+    ("find", sizing.DECODING_THREADS, GPUS, sizing.finding),
     ("train", 4, GPUS, sizing.training),
     ("predict", 4, GPUS, sizing.scoring),
+    ("predict_drawn", sizing.DECODING_THREADS, GPUS, sizing.finding),
     ("explain", 1, 0, sizing.explaining),
     ("doctor", 4, GPUS, sizing.examining),
 ]:

@@ -15,7 +15,7 @@ from lesionflow.config.jobs import Cataloguing
 from lesionflow.errors import refuse
 from lesionflow.schema.audit import Audit
 from lesionflow.schema.reasons import WORDING, Reason
-from lesionflow.sheets.hospital import HospitalSheets, open_sheets
+from lesionflow.sheets.hospital import HospitalSheets, open_sheets, views_present
 from lesionflow.sheets.joins import keyed_rows
 from lesionflow.sheets.text import plain
 from lesionflow.sheets.variables import as_numbers
@@ -24,21 +24,18 @@ from lesionflow.sources import Sources
 CONFOUNDING_P, CONFOUNDING_STRENGTH = 0.01, 0.2
 
 
-def _confounding(images: pd.DataFrame, column: str) -> list[str]:
+def _predicts_label(images: pd.DataFrame, column: str) -> str:
+    """The evidence that it does, if there is any."""
     cases = images.drop_duplicates(["unit", "label", column])
     observed = pd.crosstab(cases[column], cases["label"]).to_numpy()
     if min(observed.shape) < 2:
-        return []
+        return ""
     from scipy.stats import contingency  # slow, and needless with one device and one hospital
 
     p = contingency.chi2_contingency(observed, correction=False).pvalue
     strength = contingency.association(observed, method="cramer", correction=False)
-    if p >= CONFOUNDING_P or strength < CONFOUNDING_STRENGTH:
-        return []
-    return [
-        f"In development data the {column} alone predicts the label (Cramér's V {strength:.2f}, "
-        f"p = {p:.1g}), so a model may learn the {column} and not the disease."
-    ]
+    is_clear = p < CONFOUNDING_P and strength >= CONFOUNDING_STRENGTH
+    return f"Cramér's V {strength:.2f}, p = {p:.1g}" if is_clear else ""
 
 
 def refuse_mixed_depths(images: pd.DataFrame) -> None:
@@ -109,9 +106,22 @@ def audit(
 ) -> Audit:
     """The audit's findings, as counts and sentences that name no one."""
     images = used(rows)
-    development = images[images["claimed_by"] == UNCLAIMED]
+    development, external = (
+        images[(images["claimed_by"] == UNCLAIMED) == own] for own in (True, False)
+    )
     sheets = {name: open_sheets(hospital, sources) for name, hospital in settings.hospitals.items()}
-    warnings = _confounding(development, "device") + _confounding(development, "hospital")
+    warnings = [
+        f"In development data the {column} alone predicts the label ({finding}), "
+        f"so a model may learn the {column} and not the disease."
+        for column in ("device", "hospital")
+        if (finding := _predicts_label(development, column))
+    ]
+    for cohort, rows_of in [("development data", development), *external.groupby("cohort")]:
+        if finding := _predicts_label(rows_of.assign(views=views_present(rows_of)), "views"):
+            warnings.append(
+                f"Which views a case has predicts its label in {cohort} ({finding}), so a model "
+                "may gain from who was imaged how, and not from the disease."
+            )
     by_image = (images["patient_id"] == images["image"]).groupby(images["hospital"]).all()
     for name, hospital in images.groupby("hospital"):
         if by_image[name]:
@@ -145,7 +155,7 @@ def audit(
         "near_pairs": int((~pairs["exact"]).sum()),
         "conflicting_pairs": int((pairs["first_label"] != pairs["second_label"]).sum()),
         "ids_in_two_hospitals": len(set[str]().union(*shared.values())),
-        "uncropped_ultrasound": int(whole.sum()) if settings.crop == "none" else 0,
+        "uncropped_ultrasound": int(whole.sum()) if settings.crop != "lesion" else 0,
         "hospitals_without_ids": by_image.index[by_image].tolist(),
         "split_by_image": bool(by_image[development["hospital"].unique()].any()),
         "split_from_sheet": bool(development["split"].any()),

@@ -30,11 +30,13 @@ class CaseRules:
     target: Target | None = None
     markers: Markers = field(default_factory=Markers)
     where: dict[str, list[str]] = field(default_factory=dict)
+    missing_views: str = "exclude"
 
     @classmethod
     def of(cls, study: Eligibility) -> Self:
+        views, needs_lesion = list(study.views), study.crop == "lesion"
         return cls(
-            list(study.views), study.crop == "lesion", study.target, study.markers, study.where
+            views, needs_lesion, study.target, study.markers, study.where, study.missing_views
         )
 
 
@@ -50,7 +52,8 @@ def build_cases(images: pd.DataFrame, sheets: HospitalSheets, rules: CaseRules) 
     with problems.gather():
         images = pick_exams(images, sheets.hospital, sheets.name)
     problems.raise_any()
-    return CASES.check(keep_complete_cases(images, rules.views))
+    required = rules.views if rules.missing_views == "exclude" else []
+    return CASES.check(keep_complete_cases(images, required))
 
 
 def check_rows(images: pd.DataFrame, sheets: HospitalSheets, rules: CaseRules) -> None:

@@ -6,11 +6,14 @@ from collections import defaultdict
 import pandas as pd
 
 from lesionflow.catalog import CASE
+from lesionflow.config.base import View
 from lesionflow.config.hospital import Hospital
-from lesionflow.errors import examples, refuse
+from lesionflow.errors import UserError, examples, refuse
+from lesionflow.images.lesions import is_drawn
 from lesionflow.schema.reasons import Reason, exclude, in_words
 
 MOST_FAULT_LINES = 30
+FEWEST_OUTLINES = 5
 REMEDIES: dict[str, str] = {
     Reason.NO_LESION: "Give these images a `mask` or `box`, or set `crop: none`.",
     Reason.NO_LABEL: "Check `target.column`, and `columns` and `missing` of the hospital.",
@@ -19,7 +22,8 @@ REMEDIES: dict[str, str] = {
     Reason.VIEW_UNKNOWN: "Map the sheet's `view` under `columns`.",
     Reason.OTHER_VIEW: "Check the study's `views`, or say what the sheet's views mean, "
     "as in `words: {view: {sagittal: US}}`.",
-    Reason.CASE_INCOMPLETE: "A case needs each of the study's `views`.",
+    Reason.CASE_INCOMPLETE: "A case needs each of the study's `views`, "
+    "unless the study has `missing_views: keep`.",
 }
 
 
@@ -71,6 +75,21 @@ def require_cases(images: pd.DataFrame, hospital: str) -> None:
     if used(images).empty:
         remedy = "\n".join(_remedies(images)) or "Correct this, or take it out of the study."
         refuse(f"{hospital} has no usable case", exclusion_counts(images), remedy, most=None)
+
+
+def require_training_material(images: pd.DataFrame, views: list[View], crop: str) -> None:
+    train = used(images).query("cohort == 'train'")
+    refuse(
+        "No training case has one of the study's `views`",
+        [view for view in views if view not in set(train["view"])],
+        "Remove it from `views`.",
+    )
+    if crop == "found" and (outlined := is_drawn(train).sum()) < FEWEST_OUTLINES:
+        raise UserError(
+            f"`crop: found` learns from the training pictures' outlines, and only {outlined} have "
+            f"one. Give at least {FEWEST_OUTLINES} a `mask` or `box` (hundreds are better), or set "
+            "`crop: none`."
+        )
 
 
 def require_classes(images: pd.DataFrame, cohorts: list[str], classes: list[str]) -> None:

@@ -13,7 +13,12 @@ from scipy.sparse.csgraph import connected_components
 
 from lesionflow.catalog import CASE
 from lesionflow.cohorts.eligibility import UNCLAIMED, claim_cases, part_rows
-from lesionflow.cohorts.exclusions import exclusion_counts, require_classes, used
+from lesionflow.cohorts.exclusions import (
+    exclusion_counts,
+    require_classes,
+    require_training_material,
+    used,
+)
 from lesionflow.cohorts.grouping import in_same_case
 from lesionflow.cohorts.pairs import duplicate_pairs
 from lesionflow.cohorts.splitting import assign_cohorts, thin_training
@@ -63,7 +68,9 @@ def split_development(
     """Split the development hospitals by patient, keeping duplicates together."""
     if settings.share and like:  # a subset changes nothing else of its study's split
         rows, pairs = (pd.read_parquet(like.with_stem(name)) for name in ("rows", "duplicates"))
-        _write(thin_training(rows, settings.share, settings.split.seed), pairs, folder)
+        rows = thin_training(rows, settings.share, settings.split.seed)
+        require_training_material(rows, settings.eligibility.views, settings.eligibility.crop)
+        _write(rows, pairs, folder)
         return
     pictures = DecodedImages(decoded)
     shared = pd.read_parquet(like) if like else None
@@ -79,7 +86,9 @@ def split_development(
     disputed = eligible["label"].groupby(picture).transform("nunique") > 1
     disputed = in_same_case(images, disputed.reindex(images.index, fill_value=False))
     images = exclude(images.assign(unit=units), disputed, Reason.CONFLICTING_DUPLICATES)
-    _write(assign_cohorts(images, settings, sources, shared), pairs, folder)
+    images = assign_cohorts(images, settings, sources, shared)
+    require_training_material(images, settings.eligibility.views, settings.eligibility.crop)
+    _write(images, pairs, folder)
 
 
 def admit_external(

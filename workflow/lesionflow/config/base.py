@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 Item = TypeVar("Item", bound=Hashable)
 SUBTYPE = "subtype"
+VIEWS_PRESENT = "views present"  # a column that every case has, whatever its sheet holds
 
 
 class Settings(BaseModel):
@@ -57,4 +58,6 @@ Name = Annotated[Text, AfterValidator(_as_name)]
 Several = Annotated[list[Item], BeforeValidator(_as_list), AfterValidator(_distinct)]
 Share = Annotated[float, Field(ge=0, le=1)]
 View = Literal["MLO", "CC", "US"]
+Crop = Literal["none", "lesion", "found"]
+MissingViews = Literal["exclude", "keep"]
 Criteria = dict[ColumnName, Several[Text]]

@@ -1,9 +1,9 @@
 """What each stage is told. A stage reruns when these change, so each holds only its own part."""
 
-from typing import Literal, Self
+from typing import Self
 
 from lesionflow.catalog import MODALITY
-from lesionflow.config.base import SUBTYPE, Criteria, Settings, View
+from lesionflow.config.base import SUBTYPE, Criteria, Crop, MissingViews, Settings, View
 from lesionflow.config.design import External, Split
 from lesionflow.config.duplicates import Duplicates
 from lesionflow.config.evaluation import Evaluation, Readers
@@ -11,6 +11,7 @@ from lesionflow.config.hospital import Hospital
 from lesionflow.config.root import Config
 from lesionflow.config.study import Fold, Study, Subset
 from lesionflow.config.target import Markers, Target
+from lesionflow.config.training import Finder
 from lesionflow.files import Json
 from lesionflow.schema.runs import RunSettings
 
@@ -23,20 +24,31 @@ class Geometry(Settings):
     size: int
     margin: float | None
     orient: bool
+    checks_lesions: bool = False  # whether masks and boxes are read even for a whole picture
+
+    @classmethod
+    def for_finder(cls, size: int) -> Self:
+        return cls(size=size, margin=None, orient=False, checks_lesions=True)
+
+    @classmethod
+    def decoded(cls, study: Study) -> Self:
+        """Of the hospitals' images, before any is split or trained on."""
+        return cls.for_finder(study.finder.training.image_size) if study.finder else cls.of(study)
 
     @classmethod
     def of(cls, study: Study) -> Self:
+        """Of what the classifier sees."""
         has_mammograms = any(MODALITY[view] == "MG" for view in study.views)
         return cls(
             size=study.training.stored_size,
-            margin=study.margin if study.crop == "lesion" else None,
+            margin=None if study.crop == "none" else study.margin,
             orient=study.training.orient_mammograms and has_mammograms,
         )
 
     @property
     def key(self) -> str:
         crop = "whole" if self.margin is None else f"lesion{self.margin}"
-        return f"{self.size}px-{crop}" + "-oriented" * self.orient
+        return f"{self.size}px-{crop}" + "-oriented" * self.orient + "-finder" * self.checks_lesions
 
 
 def source_columns(columns: list[str]) -> list[str]:
@@ -53,7 +65,8 @@ class Eligibility(Settings):
     target: Target
     markers: Markers
     views: list[View]
-    crop: Literal["none", "lesion"]
+    missing_views: MissingViews
+    crop: Crop
     where: Criteria
     duplicates: Duplicates
 
@@ -67,6 +80,7 @@ class Eligibility(Settings):
             target=study.target,
             markers=study.markers if SUBTYPE in columns else Markers(),
             views=study.views,
+            missing_views=study.missing_views,
             crop=study.crop,
             where=study.where,
             duplicates=study.duplicates.of_hospitals(hospitals, any),
@@ -103,7 +117,7 @@ class Cataloguing(Settings):
 
     hospitals: dict[str, Hospital]
     classes: list[str]
-    crop: Literal["none", "lesion"]
+    crop: Crop
     markers: Markers
     columns: list[str]
     numeric_columns: list[str]
@@ -172,3 +186,9 @@ def run_settings(study: Study, model: str, seed: int) -> RunSettings:
         "classes": study.target.names,
         "training": study.training.model_dump(),
     }
+
+
+def finder_settings(finder: Finder) -> RunSettings:
+    """One finder serves every model and seed of a study, and every modality."""
+    training = finder.training.model_dump()
+    return {"model": finder.model, "seed": 0, "views": [], "classes": [], "training": training}

@@ -1,5 +1,6 @@
 """Recipes: named defaults for a study, which its own keys override."""
 
+from lesionflow.config.base import VIEWS_PRESENT
 from lesionflow.files import Json
 
 SUBTYPES = ["Luminal A", "Luminal B", "HER2-enriched", "Triple-negative"]
@@ -60,6 +61,33 @@ RECIPES: dict[str, Json] = {
     },
 }
 
+FINDER: Json = {
+    "model": "dinov2_small",
+    "training": {
+        "epochs": 8,
+        "batch_size": 8,
+        "image_size": 224,
+        "backbone_scaling": True,
+        "augmentation": {
+            "horizontal_flip": 0.5,
+            "rotation": 10,
+            "scale": 0.4,
+            "shift": 0.1,
+            "gamma": 0.4,
+            "gain": 0.27,
+        },
+        "learning_rate": 1e-4,
+        "schedule": "cosine",
+        "warmup": 0.1,
+        "weight_decay": 0.05,
+        "layer_decay": 0.8,
+        "frozen_blocks": 6,
+        "gradient_clip": 1.0,
+        "keep_from_last": 0,
+    },
+}
+DROP_VIEWS = 0.2
+
 
 def overlay(defaults: Json, given: Json) -> Json:
     merged = dict(defaults)
@@ -72,3 +100,24 @@ def overlay(defaults: Json, given: Json) -> Json:
 RECIPES["quick"] = overlay(
     RECIPES["robust"], {"training": {"epochs": 6, "image_size": 112, "frozen_blocks": 6}}
 )
+
+
+def with_defaults(given: Json, recipe: str) -> Json:
+    """A study's keys, over its recipe's and over those that follow from its other keys."""
+    study = overlay(RECIPES[recipe] | {"recipe": recipe}, given)
+    views, training = study.get("views", "US"), study["training"]
+    has_views = isinstance(views, list) and len(views) > 1
+    if not isinstance(training, dict):
+        return study
+    follows: Json = {}
+    if has_views and study.get("missing_views") == "keep":
+        follows["training"] = {"drop_views": DROP_VIEWS}
+        groups = study.get("subgroups", [])
+        if isinstance(groups, list) and VIEWS_PRESENT not in str(groups):
+            study["subgroups"] = [*groups, VIEWS_PRESENT]
+    if study.get("crop") != "found":
+        return overlay(follows, study) | {"finder": None}
+    shared = {key: training[key] for key in ("pretrained", "precision") if key in training}
+    # Every combination of the views' windows is scored, which would take 27 times as long.
+    follows["finder"] = overlay(FINDER, {"training": shared, "windows": 1 if has_views else 3})
+    return overlay(follows, study)

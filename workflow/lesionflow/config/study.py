@@ -1,29 +1,21 @@
 """One study: its cases, cohorts, models and analyses."""
 
-from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from lesionflow.catalog import INTERNAL_COHORTS, MODELS, TIMM_PREFIX, architecture
-from lesionflow.config.base import Name, Several, Text, View
+from lesionflow.catalog import INTERNAL_COHORTS, architecture
+from lesionflow.config.base import Crop, MissingViews, Name, Several, Text, View
 from lesionflow.config.design import CrossValidation, External, Remote, Split, is_remote
 from lesionflow.config.duplicates import Duplicates, hospital_of
 from lesionflow.config.evaluation import Evaluation, Readers
 from lesionflow.config.protocol import Protocol
-from lesionflow.config.recipes import DEFAULT_RECIPE, RECIPES, overlay
-from lesionflow.config.training import Training
+from lesionflow.config.recipes import DEFAULT_RECIPE, RECIPES, with_defaults
+from lesionflow.config.training import Finder, ModelName, Training
 
 CROSS_VALIDATION = "cross-validation"
 RESERVED_NAMES = (*INTERNAL_COHORTS, CROSS_VALIDATION)
-
-
-def _known_model(name: str) -> str:
-    if name in MODELS or (name.startswith(TIMM_PREFIX) and "/" not in name):
-        return name
-    choices = get_close_matches(name, MODELS) or list(MODELS)
-    raise ValueError(f"unknown model {name!r}; use {', '.join(choices)} or timm:<name>")
 
 
 def _smaller_shares(shares: list[float]) -> list[float]:
@@ -34,7 +26,9 @@ def _smaller_shares(shares: list[float]) -> list[float]:
 class Study(Protocol):
     recipe: Literal["til", "mdl_iia", "robust", "quick"]
     views: Several[View] = Field(default=["US"], min_length=1)
-    crop: Literal["none", "lesion"] = "none"
+    missing_views: MissingViews = "exclude"
+    crop: Crop = "none"
+    finder: Finder | None = None
     margin: float = Field(default=0.25, ge=0, le=5)
     development: Several[Name] = Field(min_length=1)
     split: Split = Split()
@@ -42,7 +36,7 @@ class Study(Protocol):
     remote: SkipJsonSchema[list[Remote]] = []  # users list these under `external`
     duplicates: Duplicates = Duplicates()
     cross_validation: CrossValidation | None = None
-    models: Several[Annotated[str, AfterValidator(_known_model)]] = Field(min_length=1)
+    models: Several[ModelName] = Field(min_length=1)
     seeds: Several[Annotated[int, Field(ge=0, lt=2**32)]] = Field(
         default=[1, 2, 3, 4, 5], min_length=1
     )
@@ -67,18 +61,19 @@ class Study(Protocol):
         listed = given.get("external")
         if isinstance(listed, list) and (remote := list(filter(is_remote, listed))):
             given = given | {"remote": remote, "external": [e for e in listed if e not in remote]}
-        return overlay(RECIPES[recipe] | {"recipe": recipe}, given)
+        return with_defaults(given, recipe)
 
     @model_validator(mode="after")
     def _models_fit(self) -> Self:
         for model in self.models:
-            design = architecture(model)
-            if not design.views(self.views):
+            if not (seen := architecture(model).views(self.views)):
                 raise ValueError(f"{model} uses none of `views`; add its view or remove the model")
-            if self.training.image_size % design.size_multiple:
+            if self.missing_views == "keep" and seen != self.views:
                 raise ValueError(
-                    f"{model} needs a `training.image_size` divisible by {design.size_multiple}"
+                    f"{model} sees only some of `views`, so under `missing_views: keep` it could "
+                    "not score every case; give it a study of its own"
                 )
+            self.training.require_fit(model)
         if self.primary not in [None, *self.models]:
             raise ValueError(f"`primary` must be one of `models`, and {self.primary!r} is not")
         return self
@@ -144,6 +139,12 @@ class Study(Protocol):
     @property
     def is_ensemble(self) -> bool:
         return self.final_model == "ensemble" and len(self.seeds) > 1
+
+    @property
+    def networks(self) -> list[tuple[str, Training]]:
+        """Each model, and any finder, with its training."""
+        own = [(model, self.training) for model in self.models]
+        return own + ([(self.finder.model, self.finder.training)] if self.finder else [])
 
     @property
     def sheets(self) -> list[str]:

@@ -1,10 +1,22 @@
 """Training settings. The defaults are plain; each recipe says where it differs."""
 
-from typing import Any, Literal, Self
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from lesionflow.catalog import MODELS, TIMM_PREFIX, architecture
 from lesionflow.config.base import Settings, Share
+
+
+def _known_model(name: str) -> str:
+    if name in MODELS or (name.startswith(TIMM_PREFIX) and "/" not in name):
+        return name
+    choices = get_close_matches(name, MODELS) or list(MODELS)
+    raise ValueError(f"unknown model {name!r}; use {', '.join(choices)} or timm:<name>")
+
+
+ModelName = Annotated[str, AfterValidator(_known_model)]
 
 
 class Augmentation(Settings):
@@ -31,6 +43,7 @@ class Training(Settings):
     backbone_scaling: bool = False
     orient_mammograms: bool = False
     augmentation: Augmentation = Augmentation()
+    drop_views: float = Field(default=0, ge=0, lt=1)
     learning_rate: float = Field(gt=0)
     schedule: Literal["constant", "step", "cosine"] = "constant"
     step_epochs: int = Field(default=10, ge=1)
@@ -61,7 +74,27 @@ class Training(Settings):
             raise ValueError("gamma and gain augmentation need `normalisation: minmax`")
         return self
 
+    def require_fit(self, model: str) -> None:
+        if self.image_size % (multiple := architecture(model).size_multiple):
+            raise ValueError(f"{model} needs a `training.image_size` divisible by {multiple}")
+
     @property
     def stored_size(self) -> int:
         """The size before the centre crop, which leaves the same border on every side."""
         return self.image_size + 2 * round(self.image_size * (1 / self.centre_crop - 1) / 2)
+
+
+class Finder(Settings):
+    """The network that places the crops of `crop: found`."""
+
+    model: ModelName
+    training: Training
+    windows: int = Field(ge=1, le=5)
+
+    @model_validator(mode="after")
+    def _sees_whole_pictures(self) -> Self:
+        self.training.require_fit(self.model)
+        chosen = self.training
+        if chosen.centre_crop < 1 or chosen.keep_from_last or chosen.normalisation != "minmax":
+            raise ValueError("a finder takes no `centre_crop`, `keep_from_last` or `normalisation`")
+        return self

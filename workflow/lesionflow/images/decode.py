@@ -61,7 +61,7 @@ def decode_as_drawn(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Decode an index by its own masks and boxes. Returns its rows, and the lesions' places."""
     lesions = LESIONS.fill(pd.DataFrame())
-    if geometry.margin is not None:
+    if geometry.margin is not None or geometry.checks_lesions:
         images, lesions = drawn_lesions(images, _is_usable(images), threads)
     return decode_images(images, lesions, geometry, threads, folder), lesions
 

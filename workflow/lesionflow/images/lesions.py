@@ -63,7 +63,10 @@ def lesion_box(record: Json, labels: Sequence[str] = ()) -> Box:
     size = stored_size(record["path"], record["frame"])
     if not len(record["masks"]):
         return _typed_box(record["box"], record["box_format"], size)
-    outline = _outline(record, size, labels)
+    return box_around(_outline(record, size, labels))
+
+
+def box_around(outline: np.ndarray) -> Box:
     across, down = np.flatnonzero(outline.any(axis=0)), np.flatnonzero(outline.any(axis=1))
     return int(across[0]), int(down[0]), int(across[-1]) + 1, int(down[-1]) + 1
 

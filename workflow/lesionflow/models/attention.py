@@ -53,12 +53,14 @@ class SelfAttention(nn.Module):
         self.value = nn.Conv2d(channels, channels, 1)
         self.gamma = nn.Parameter(torch.zeros(1))
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor, visible: Tensor | None = None) -> Tensor:
+        """`visible`, shaped (batch, width), marks the columns that may be attended to."""
+        mask = None if visible is None else visible.repeat(1, features.shape[2])[:, None, None]
         query, key, value = (
             project(features).flatten(2).transpose(1, 2).unsqueeze(1)
             for project in (self.query, self.key, self.value)
         )
-        attended = functional.scaled_dot_product_attention(query, key, value, scale=1.0)
+        attended = functional.scaled_dot_product_attention(query, key, value, mask, scale=1.0)
         attended = attended.squeeze(1).transpose(1, 2).unflatten(2, features.shape[2:])
         result: Tensor = features + self.gamma.to(attended.dtype) * attended
         return result

@@ -22,12 +22,15 @@ class Classifier(Network):
             trunk.head_hidden_size * len(views), 1 if self.binary else class_count
         )
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, present: Tensor | None = None) -> Tensor:
         pooled: list[Tensor] = []
         for modality, batch in self.batches(images):
             trunk = self.trunks[modality]
             features = self.gates[modality](trunk.forward_features(batch))
             pooled += trunk.forward_head(features, pre_logits=True).split(len(images))
+        if present is not None:
+            weights = self.weights_of_views(present)
+            pooled = [view * weight[:, None] for view, weight in zip(pooled, weights, strict=True)]
         logits: Tensor = self.head(torch.cat(pooled, dim=1))
         # Beside a logit fixed at 0, softmax is the sigmoid and cross-entropy is binary.
         return functional.pad(logits, (1, 0)) if self.binary else logits

@@ -10,6 +10,7 @@ from lesionflow.catalog import architecture
 from lesionflow.errors import UserError
 from lesionflow.files import Json
 from lesionflow.models.classifier import Classifier
+from lesionflow.models.finder import FinderNetwork
 from lesionflow.models.fusion import FusionNetwork
 from lesionflow.models.network import Network
 from lesionflow.schema.runs import RunSettings
@@ -37,6 +38,17 @@ def build_trunk(backbone: str, image_size: int, pretrained: Path | None) -> Any:
     return trunk
 
 
+def build_finder(settings: RunSettings, pretrained: Path | None = None) -> Network:
+    backbone, size = architecture(settings["model"]).backbone, settings["training"]["image_size"]
+    return _scaled(FinderNetwork(lambda: build_trunk(backbone, size, pretrained)), settings)
+
+
+def _scaled(network: Network, settings: RunSettings) -> Network:
+    if settings["training"]["backbone_scaling"]:
+        network.scale_as_pretrained()
+    return network
+
+
 def build(settings: RunSettings, pretrained: Path | None = None) -> Network:
     """A network for `model`, `views`, `classes` and `training.image_size`."""
     design = architecture(settings["model"])
@@ -50,6 +62,4 @@ def build(settings: RunSettings, pretrained: Path | None = None) -> Network:
         network = FusionNetwork(views, design.views(views), class_count, make_trunk, design.fusion)
     else:
         network = Classifier(views, class_count, make_trunk, design.cbam)
-    if settings["training"]["backbone_scaling"]:
-        network.scale_as_pretrained()
-    return network
+    return _scaled(network, settings)

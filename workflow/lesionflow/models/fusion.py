@@ -40,17 +40,21 @@ class FusionNetwork(Network):
             nn.Linear(stacked, 512), nn.ReLU(), nn.Dropout(0.3), nn.Linear(512, class_count)
         )
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor, present: Tensor | None = None) -> Tensor:
         cases = len(images)
+        weights = None if present is None else self.weights_of_views(present)
         maps: list[Tensor] = []
         for modality, batch in self.batches(images):
             trunk = self.trunks[modality]
             stem = trunk.maxpool(trunk.act1(trunk.bn1(trunk.conv1(batch))))
             third = trunk.layer3(trunk.layer2(trunk.layer1(stem)))
-            attended = _side_by_side(self.intra[modality], _by_view(third, cases))
+            own = weights and weights[len(maps) : len(maps) + len(self.positions[modality])]
+            attended = _side_by_side(self.intra[modality], _by_view(third, cases), own)
             maps += _by_view(trunk.layer4(torch.cat(attended)), cases)
-        stacked = torch.cat(_side_by_side(self.inter, maps), dim=1)
-        logits: Tensor = self.head(self.gate(stacked).mean(dim=(2, 3)))
+        maps = _side_by_side(self.inter, maps, weights)
+        if weights:
+            maps = [m * w.to(m.dtype).view(-1, 1, 1, 1) for m, w in zip(maps, weights, strict=True)]
+        logits: Tensor = self.head(self.gate(torch.cat(maps, dim=1)).mean(dim=(2, 3)))
         return logits
 
     def explained_layer(self, modality: str) -> nn.Module:
@@ -63,6 +67,14 @@ def _by_view(maps: Tensor, cases: int) -> list[Tensor]:
     return [view.movedim(-1, 1) for view in maps.movedim(1, -1).split(cases)]
 
 
-def _side_by_side(attention: nn.Module, maps: list[Tensor]) -> list[Tensor]:
+def _side_by_side(
+    attention: nn.Module, maps: list[Tensor], weights: list[Tensor] | None
+) -> list[Tensor]:
     """Attend over maps joined along their width, and part them again."""
-    return list(attention(torch.cat(maps, dim=3)).chunk(len(maps), dim=3))
+    given = [torch.cat(maps, dim=3)]
+    if weights and isinstance(attention, SelfAttention):
+        visible = torch.stack(weights, dim=1) > 0
+        # A case without this whole modality still needs something to attend to; it is masked later.
+        visible |= ~visible.any(dim=1, keepdim=True)
+        given.append(visible.repeat_interleave(maps[0].shape[3], dim=1))
+    return list(attention(*given).chunk(len(maps), dim=3))

@@ -12,7 +12,12 @@ MakeTrunk = Callable[[], Any]
 
 
 class Network(nn.Module):
-    """Maps images shaped (cases, the study's views, height, width) to class logits."""
+    """Maps images shaped (cases, the study's views, height, width) to class logits.
+
+    Given `present`, shaped (cases, views), it ignores the other views whatever they show.
+    """
+
+    head_rate = 1.0  # how much faster than the backbone's last layer the new layers learn
 
     def __init__(self, study_views: list[str], views: list[str], make_trunk: MakeTrunk) -> None:
         super().__init__()
@@ -33,6 +38,11 @@ class Network(nn.Module):
             grey = torch.cat([images[:, position] for position in positions])
             channels = [(grey - mean) / deviation for mean, deviation in self.scaling]
             yield modality, torch.stack(channels, dim=-1).permute(0, 3, 1, 2)
+
+    def weights_of_views(self, present: Tensor) -> list[Tensor]:
+        """For each view in the order of `batches`: 0 if absent, and the others make up for it."""
+        weights = present * present.shape[1] / present.sum(dim=1, keepdim=True)
+        return [weights[:, position] for each in self.positions.values() for position in each]
 
     def explained_layer(self, modality: str) -> nn.Module:
         """The last layer whose output still says where in each view something lies."""

@@ -10,10 +10,11 @@ from lesionflow.catalog import architecture
 from lesionflow.errors import UserError
 from lesionflow.files import read_json, write_json
 from lesionflow.folders import RESULTS
-from lesionflow.pipeline.graph.cohorts import cache, check_page, cohorts
+from lesionflow.pipeline.graph.cohorts import check_page, cohorts
 from lesionflow.pipeline.graph.doctor import doctor
 from lesionflow.pipeline.graph.explanations import explain
 from lesionflow.pipeline.graph.hospitals import describe
+from lesionflow.pipeline.graph.pixels import cache
 from lesionflow.pipeline.graph.results import export, report, track
 from lesionflow.pipeline.graph.runs import fetch_weights, gather, link, predict, train
 from lesionflow.pipeline.identity import any_data, finished_runs, identify, scores_path

@@ -11,6 +11,7 @@ from lesionflow.pipeline.code import behaviour
 from lesionflow.schema.runs import Identity, PartFingerprint, RunSettings
 
 TRAINING = "lesionflow.training.run:train"
+FINDER_TRAINING = "lesionflow.training.finder:train_finder"
 SCORING = "lesionflow.training.scoring:predict_cohort"
 DESCRIPTIVE = ("caveat", "gflops")
 
@@ -23,10 +24,10 @@ class Recipe(TypedDict):
     code: str
 
 
-def recipe_of(settings: RunSettings) -> Recipe:
+def recipe_of(settings: RunSettings, function: str = TRAINING) -> Recipe:
     entry = asdict(architecture(settings["model"]))
     design = digest({key: value for key, value in entry.items() if key not in DESCRIPTIVE})
-    return Recipe(settings=settings, design=design, code=behaviour(TRAINING))
+    return Recipe(settings=settings, design=design, code=behaviour(function))
 
 
 def identify(recipe: Recipe, part: PartFingerprint, pretrained_hash: str | None) -> Identity:

@@ -27,6 +27,8 @@ KEPT = (
     "runs",
     "private/cases.parquet",
     "private/tuning.json",
+    "finder",
+    "private/lesions.parquet",
 )
 
 

@@ -22,7 +22,7 @@ class Plan:
         self.snapshot = snapshot
         self.config = load(snapshot.config).with_devices(snapshot.survey["devices"])
         self.studies = self.config.all_studies()
-        self.geometries = {(g := Geometry.of(study)).key: g for study in self.studies.values()}
+        self.geometries = {(g := Geometry.decoded(study)).key: g for study in self.studies.values()}
         self.hash_of = cache(file_hash)
 
     def parts(self, study: str) -> list[str]:

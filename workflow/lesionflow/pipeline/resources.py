@@ -37,12 +37,17 @@ def _processor(compute: Compute) -> str:
     return "gpu" if compute.gpus and compute.device != "cpu" else "cpu"
 
 
+def _windows(study: Study) -> int:
+    return study.finder.windows if study.finder else 1
+
+
 def _images(plan: Plan, study: str, part: str) -> int:
     return plan.file_count(plan.hospitals(study, [part]))
 
 
 def _network_request(plan: Plan, study: str, models: list[str], part: str, passes: int) -> Request:
     settings, images = plan.studies[study], _images(plan, study, part)
+    images *= _windows(settings)
     processor, work = _processor(plan.config.compute), [_work_per_view(settings, m) for m in models]
     cache = min(images * settings.training.stored_size**2 * 2 / 1e6, 1100)
     state = 1500 * (2 if any(architecture(model).fusion for model in models) else 1)
@@ -62,6 +67,25 @@ def scoring(plan: Plan, study: str, cohort: str) -> Request:
     settings = plan.studies[study]
     passes = 2 * len(settings.seeds)
     return _network_request(plan, study, settings.models, EXTERNAL + cohort, passes)
+
+
+def training_finder(plan: Plan, study: str) -> Request:
+    settings = plan.studies[study]
+    assert settings.finder
+    own, images = settings.finder.training, _images(plan, study, DEVELOPMENT)
+    work = architecture(settings.finder.model).gflops * (own.image_size / 224) ** 2
+    pace = GFLOPS_PER_MINUTE[_processor(plan.config.compute)]
+    return Request(
+        images * (3 * own.epochs * work / pace + 0.01), 5500 + 15 * work * own.batch_size
+    )
+
+
+def finding(plan: Plan, study: str, **_: str) -> Request:
+    """Cropping reads each file once for every window, and takes longer than the networks."""
+    settings = plan.studies[study]
+    files = plan.file_count(settings.hospitals) * _windows(settings)
+    scored = _network_request(plan, study, settings.models, DEVELOPMENT, 2 * len(settings.seeds))
+    return Request(files / 100 + scored.minutes, scored.megabytes + 700 * DECODING_THREADS)
 
 
 def examining(plan: Plan) -> Request:

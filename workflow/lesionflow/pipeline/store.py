@@ -65,7 +65,7 @@ def _identity(recipe: Recipe, fingerprint: Path, pretrained: Path | None) -> Ide
     return identify(recipe, read_json(fingerprint), file_hash(pretrained) if pretrained else None)
 
 
-def _require_code(function: str, planned: str) -> None:
+def require_code(function: str, planned: str) -> None:
     if behaviour(function) != planned:
         raise UserError("lesionflow changed while this job waited. Run the same command again.")
 
@@ -100,7 +100,7 @@ def train_run(
     statistics: Path,
     cache_job: str,
 ) -> None:
-    _require_code(TRAINING, recipe["code"])
+    require_code(TRAINING, recipe["code"])
     _require_whole(cache, fingerprint, cache_job)
     from lesionflow.training.run import train
 
@@ -148,7 +148,7 @@ def score_runs(
     is_forced: bool,
 ) -> None:
     """Score one cohort with each run that has not scored it."""
-    _require_code(SCORING, code)
+    require_code(SCORING, code)
     _require_whole(cache, fingerprint, cache_job)
     from lesionflow.training.scoring import predict_cohort
 

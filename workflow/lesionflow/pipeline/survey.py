@@ -27,8 +27,8 @@ def weights_path(config: Config, backbone: str) -> str:
 
 
 def needed_backbones(config: Config) -> list[str]:
-    studies = [study for study in config.studies.values() if study.training.pretrained]
-    return sorted({architecture(model).backbone for study in studies for model in study.models})
+    networks = [network for study in config.studies.values() for network in study.networks]
+    return sorted({architecture(m).backbone for m, training in networks if training.pretrained})
 
 
 def _read_sources(config: Config, sources: Sources, problems: Problems) -> dict[str, str]:
@@ -106,9 +106,8 @@ def _require_weights(config: Config) -> None:
 
 
 def _timm_backbones(config: Config) -> dict[str, bool]:
-    models = [
-        m for study in config.studies.values() for m in study.models if m.startswith(TIMM_PREFIX)
-    ]
+    named = [model for study in config.studies.values() for model, _ in study.networks]
+    models = [model for model in named if model.startswith(TIMM_PREFIX)]
     downloaded = [] if config.weights_folder else needed_backbones(config)
     return {(name := architecture(model).backbone): name in downloaded for model in models}
 

@@ -63,22 +63,28 @@ class Explainer:
         return self.images.get_group(tuple(case[column] for column in CASE))
 
     def _pixels(self, case: Json) -> torch.Tensor:
-        """The first image of each view, as a batch of one."""
-        first = self._images(case).groupby("view").first().loc[self.settings["views"]]
-        pixels = read_rows(first["cache"].iloc[0], first["at"].to_numpy())
+        """The first image of each view, as a batch of one. Any image stands in for an absent one."""
+        images = self._images(case)
+        rows = images.groupby("view")["at"].first()
+        rows = rows.reindex(self.settings["views"], fill_value=rows.iloc[0])
+        pixels = read_rows(images["cache"].iloc[0], rows.to_numpy())
         return torch.from_numpy(pixels).float()[None]
 
     def _input(self, case: Json) -> torch.Tensor:
         return plain_input(self._pixels(case), self.training)
 
+    def _present(self, case: Json) -> torch.Tensor:
+        own = set(self._images(case)["view"])
+        return torch.tensor([[view in own for view in self.settings["views"]]])
+
     def _card(self, case: Json) -> Json:
-        given = self._input(case), torch.tensor([case["call"]])
+        given = self._input(case), torch.tensor([case["call"]]), self._present(case)
         heat = np.sum([heat_maps(network, *given)[0] for network in self.networks], axis=0)
         heat /= max(heat.max(), 1e-12)
         [greys] = centre_crop(self._pixels(case).numpy(), self.training["image_size"])
         counts, views = self._images(case)["view"].value_counts(), []
         for view, grey, own_heat in zip(self.settings["views"], greys, heat, strict=True):
-            if view in self.seen:
+            if view in self.seen and view in counts:
                 shown = (grey - grey.min()) / max(np.ptp(grey), 1e-6)
                 urls = picture_url(shown), picture_url(_overlay(shown, own_heat))
                 views.append(View(capitalised(VIEWS[view]), counts[view], *urls))
@@ -105,7 +111,9 @@ class Explainer:
     def embedding(self, calls: pd.DataFrame, names: Names) -> Json:
         sample = even_sample(calls)
         cases = sample.to_dict("records")
-        points = project(np.concatenate([embed(self.network, self._input(c)) for c in cases]))
+        points = project(
+            np.concatenate([embed(self.network, self._input(c), self._present(c)) for c in cases])
+        )
         colourings = {
             "class": sample["label"].map(names.label),
             "hospital": sample["hospital"].map(names.hospital),

@@ -83,4 +83,5 @@ PAIRS = Schema({"first": WHOLE, "second": WHOLE, "agreement": NUMBER, "exact": F
 # decoded/<geometry>/lesions.parquet, in the stored image's pixels. `position` counts through the
 # hospital's rows, since one file may show two lesions.
 EDGES = ["left", "top", "right", "bottom"]
+DRAWN_EDGES = [f"drawn_{edge}" for edge in EDGES]
 LESIONS = Schema({"position": WHOLE, "image": TEXT, **dict.fromkeys(EDGES, NUMBER)})

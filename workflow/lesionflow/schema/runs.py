@@ -55,3 +55,14 @@ class Progress(RunStart):
     weights: NotRequired[str]
     finished: NotRequired[float]
     abandoned: NotRequired[bool]  # the study has since finished without this run
+
+
+class FinderRun(TypedDict):
+    """`finder.json`."""
+
+    settings: RunSettings
+    pictures: int  # that it was trained on
+    history: list[Epoch]
+    hardware: str
+    precision: str
+    weights: str

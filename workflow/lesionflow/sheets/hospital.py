@@ -7,7 +7,8 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
-from lesionflow.config.base import SUBTYPE
+from lesionflow.catalog import CASE, MODALITY
+from lesionflow.config.base import SUBTYPE, VIEWS_PRESENT
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.jobs import MARKER_COLUMNS
 from lesionflow.config.target import Markers
@@ -29,6 +30,19 @@ from lesionflow.sources import Sources
 INDEXED_COLUMNS = ("hospital", "patient_id", "case_id", "side", "view", "device", "image")
 
 
+def views_present(images: pd.DataFrame) -> pd.Series:
+    """For each image, the views of its case, such as `MLO + US`."""
+    keys, names = [images[key] for key in CASE], pd.Series("", images.index)
+    for view in MODALITY:
+        names += (
+            (images["view"] == view)
+            .groupby(keys)
+            .transform("any")
+            .map({True: f" + {view}", False: ""})
+        )
+    return names.str.removeprefix(" + ")
+
+
 class HospitalSheets:
     """A hospital's sheets, from which any column can be laid beside its images."""
 
@@ -48,7 +62,7 @@ class HospitalSheets:
 
     def provides(self, column: str) -> bool:
         derived = column == SUBTYPE and self.derives_subtype
-        return derived or column in INDEXED_COLUMNS or self.has(column)
+        return derived or column in (*INDEXED_COLUMNS, VIEWS_PRESENT) or self.has(column)
 
     def require(self, columns: list[str]) -> None:
         """Name all of these columns that no sheet has, at once."""
@@ -60,6 +74,8 @@ class HospitalSheets:
         """One column's text for each image; empty where the image has no row."""
         if name in INDEXED_COLUMNS:
             return images[name]
+        if name == VIEWS_PRESENT:
+            return views_present(images)
         if name == SUBTYPE and self.derives_subtype:
             return self.subtypes(images, markers)[0]
         first, *others = (

@@ -28,6 +28,13 @@ def augmented_input(images: Tensor, black: Tensor, training: Json) -> Tensor:
     return _finish(changed.squeeze(1).unflatten(0, images.shape[:2]) + black, training)
 
 
+def augmented_pair(pairs: Tensor, training: Json) -> tuple[Tensor, Tensor]:
+    """Pictures in [0, 1] and their outlines, shaped (pictures, 2, size, size), moved as one."""
+    ranges = training["augmentation"]
+    pictures, outlines = _move(pairs, training["image_size"], ranges).split(1, dim=1)
+    return _finish(_change_appearance(pictures, ranges), training), outlines
+
+
 def _finish(images: Tensor, training: Json) -> Tensor:
     if not training["per_image_zscore"]:
         return images

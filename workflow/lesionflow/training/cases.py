@@ -29,13 +29,17 @@ class Pixels:
     def batches(self, rows: np.ndarray, batch_size: int) -> Iterator[Tensor]:
         """The images at (cases, views) row numbers, a batch at a time, on the device."""
         if self.resident is not None:
-            for batch in torch.from_numpy(rows).to(self.device).split(batch_size):
+            for batch in self.split(rows, batch_size):
                 yield self.resident[batch].float()
             return
         for images in map(torch.from_numpy, self._read_ahead(rows, batch_size)):
             # From pinned memory, the copy is queued while the GPU still works on the last batch.
             pinned = images.pin_memory() if self.device.type == "cuda" else images
             yield pinned.to(self.device, non_blocking=True).float()
+
+    def split(self, values: np.ndarray, batch_size: int) -> tuple[Tensor, ...]:
+        """Something of each case, in the same batches as its images."""
+        return torch.from_numpy(values).to(self.device).split(batch_size)
 
     def _read_ahead(self, rows: np.ndarray, batch_size: int) -> Iterator[np.ndarray]:
         with ThreadPoolExecutor(1) as reader:
@@ -66,8 +70,13 @@ class Cases:
         slot = case * len(views) + members["view"].map(views.index).to_numpy(int)
         counts = np.bincount(slot, minlength=len(self.table) * len(views))
         self.rows = members.index.to_numpy()[np.argsort(slot, kind="stable")]
-        self.counts = counts.reshape(-1, len(views))
+        self.present = counts.reshape(-1, len(views)) > 0
+        self.counts = counts.reshape(-1, len(views)).clip(min=1)
         self.starts = (counts.cumsum() - counts).reshape(-1, len(views))
+        # Networks mask an absent view. Another case's stands in, as a blank one would skew the
+        # statistics of batch normalisation.
+        for starts, present in zip(self.starts.T, self.present.T, strict=True):
+            starts[~present] = np.resize(starts[present], (~present).sum())
 
     def __len__(self) -> int:
         return len(self.table)
@@ -78,6 +87,11 @@ class Cases:
     def sample(self, random: np.random.Generator) -> np.ndarray:
         """One image of each view for every case."""
         return np.asarray(self.rows[self.starts + random.integers(self.counts)])
+
+    def views_to_train_on(self, chance_to_drop: float, random: np.random.Generator) -> np.ndarray:
+        """Each case's views, less some at random. One always stays."""
+        draws = random.random(self.present.shape) * self.present
+        return np.asarray((draws > chance_to_drop) | (draws == draws.max(axis=1, keepdims=True)))
 
     def combinations(self) -> tuple[np.ndarray, np.ndarray]:
         """The sets of one image per view that are scored, and the case that each belongs to."""

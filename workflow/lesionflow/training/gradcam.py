@@ -10,7 +10,7 @@ from torch.nn import functional
 from lesionflow.models.network import Network
 
 
-def _forward(network: Network, images: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+def _forward(network: Network, *given: Tensor | None) -> tuple[Tensor, dict[str, Tensor]]:
     """The logits, and the output of each modality's explained layer."""
     features: dict[str, Tensor] = {}
     hooks = [
@@ -19,19 +19,19 @@ def _forward(network: Network, images: Tensor) -> tuple[Tensor, dict[str, Tensor
         )
         for modality in network.positions
     ]
-    logits = network.eval()(images)
+    logits = network.eval()(*given)
     for hook in hooks:
         hook.remove()
     return logits, features
 
 
 @torch.no_grad()
-def embed(network: Network, images: Tensor) -> np.ndarray:
+def embed(network: Network, images: Tensor, present: Tensor | None = None) -> np.ndarray:
     """The numbers from which the network's head makes its call, a row for each case."""
     seen: list[Tensor] = []
     head = network.get_submodule("head")
     with head.register_forward_pre_hook(lambda _module, inputs: seen.extend(inputs)):
-        network.eval()(images)
+        network.eval()(images, present)
     return seen[0].cpu().numpy()
 
 
@@ -42,9 +42,11 @@ def cells_across(network: Network, images: Tensor) -> int:
     return _as_grid(network, modality, features).shape[-1]
 
 
-def heat_maps(network: Network, images: Tensor, classes: Tensor) -> np.ndarray:
+def heat_maps(
+    network: Network, images: Tensor, classes: Tensor, present: Tensor | None = None
+) -> np.ndarray:
     """Grad-CAM in [0, 1], shaped like `images`. A case's views share one scale."""
-    logits, features = _forward(network, images)
+    logits, features = _forward(network, images, present)
     # Centred, so that a binary model's fixed logit has a gradient too.
     evidence = (logits - logits.mean(dim=1, keepdim=True)).gather(1, classes[:, None]).sum()
     gradients = torch.autograd.grad(evidence, list(features.values()))

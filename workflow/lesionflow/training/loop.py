@@ -1,7 +1,8 @@
-"""The one training loop, for every model, recipe, view and class count."""
+"""The one training loop, for every model, recipe, view and class count, and the lesion finder."""
 
 import math
 import time
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -41,7 +42,6 @@ class Trainer:
         self.network = network
         self.settings, self.training = settings, settings["training"]
         self.pixels, self.train, self.validation = pixels, train, validation
-        self.labels = train.labels(settings["classes"])
         self.black = torch.tensor(black, device=pixels.device).view(-1, 1, 1)
         self.optimiser = build_optimiser(self.network, self.training)
         self.precision = choose_precision(self.training["precision"], pixels.device)
@@ -52,6 +52,10 @@ class Trainer:
         self.history: list[Json] = []
         self.kept_epoch = 0
         self.kept_weights: dict[str, Tensor] = {}
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return self.train.labels(self.settings["classes"])
 
     def run_epoch(self) -> Json:
         """Train and validate the next epoch, and keep its weights if it is the best so far."""
@@ -103,35 +107,55 @@ class Trainer:
         if len(order) % batch_size == 1:
             order = order[:-1]  # batch normalisation cannot learn from a batch of one
         images = self.pixels.batches(self.train.sample(random)[order], batch_size)
-        labels = torch.from_numpy(self.labels[order]).to(self.pixels.device).split(batch_size)
+        targets = [self.pixels.split(each[order], batch_size) for each in self.targets(random)]
 
         self.network.train()
         outputs = []
-        for step, batch in enumerate(zip(images, labels, strict=True)):
-            rate = learning_rate(self.training, epoch, step, len(labels))
+        for step, batch in enumerate(zip(images, *targets, strict=True)):
+            rate = learning_rate(self.training, epoch, step, math.ceil(len(order) / batch_size))
             set_rate(self.optimiser, rate)
             outputs.append(self._step(*batch))
-        logits = torch.cat(outputs).cpu().double()  # the epoch's only wait for the device
+        outcome = torch.cat(outputs).cpu().double()  # the epoch's only wait for the device
         # Steps whose gradients overflow are skipped, and each halves the scale.
-        if not logits.isfinite().all() or self.scaler.get_scale() < 1:
+        if not outcome.isfinite().all() or self.scaler.get_scale() < 1:
             raise UserError(
                 f"The loss stopped being finite in epoch {epoch + 1}. Lower "
                 "`training.learning_rate`, or set `training.precision: float32`."
             )
-        scores = tuning_scores(self.labels[order], logits.softmax(dim=1).numpy())
+        scores = self.training_scores(order, outcome)
         return {"learning_rate": rate} | {f"train_{name}": value for name, value in scores.items()}
 
-    def backpropagate(self, stored: Tensor, labels: Tensor) -> Tensor:
-        """Leave one batch's gradients on the network, and return its logits."""
-        images, half = augmented_input(stored, self.black, self.training), self.precision.half
-        with allow_tf32(self.precision.tf32):
-            with torch.autocast(images.device.type, half, enabled=half is not None):
-                logits: Tensor = self.network(images).float()
-            torch.autograd.backward(self.scaler.scale(functional.cross_entropy(logits, labels)))
-        return logits.detach()
+    def targets(self, random: np.random.Generator) -> list[np.ndarray]:
+        """What `loss` needs of each case beside its images."""
+        chance = self.training["drop_views"]
+        if not chance and self.train.present.all():
+            return [self.labels]
+        return [self.labels, self.train.views_to_train_on(chance, random)]
 
-    def _step(self, stored: Tensor, labels: Tensor) -> Tensor:
-        logits = self.backpropagate(stored, labels)
+    def loss(self, stored: Tensor, *targets: Tensor) -> tuple[Tensor, Tensor]:
+        """A batch's loss, and what `training_scores` needs of each of its cases."""
+        labels, *present = targets
+        logits = self.forward(augmented_input(stored, self.black, self.training), *present)
+        return functional.cross_entropy(logits, labels), logits
+
+    def training_scores(self, order: np.ndarray, outcome: Tensor) -> dict[str, float]:
+        return tuning_scores(self.labels[order], outcome.softmax(dim=1).numpy())
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        half = self.precision.half
+        with torch.autocast(self.pixels.device.type, half, enabled=half is not None):
+            output: Tensor = self.network(*inputs)
+        return output.float()
+
+    def backpropagate(self, *batch: Tensor) -> Tensor:
+        """Leave one batch's gradients on the network."""
+        with allow_tf32(self.precision.tf32):
+            loss, outcome = self.loss(*batch)
+            torch.autograd.backward(self.scaler.scale(loss))
+        return outcome.detach()
+
+    def _step(self, *batch: Tensor) -> Tensor:
+        outcome = self.backpropagate(*batch)
         if self.training["gradient_clip"]:
             self.scaler.unscale_(self.optimiser)
             torch.nn.utils.clip_grad_norm_(
@@ -140,4 +164,4 @@ class Trainer:
         self.scaler.step(self.optimiser)
         self.scaler.update()
         self.optimiser.zero_grad()
-        return logits
+        return outcome

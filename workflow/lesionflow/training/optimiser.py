@@ -26,7 +26,8 @@ def build_optimiser(network: Network, training: Json) -> torch.optim.Optimizer:
     groups: list[Json] = [{"params": list(network.parameters())}]
     if training["layer_decay"] < 1:
         pretrained = set(network.trunks.parameters())
-        groups = [{"params": [p for p in network.parameters() if p not in pretrained]}]
+        new = [p for p in network.parameters() if p not in pretrained]
+        groups = [{"params": new, "lr_scale": network.head_rate}]
         for trunk in network.trunks.values():
             groups += param_groups_layer_decay(
                 trunk,

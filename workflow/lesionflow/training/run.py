@@ -4,6 +4,7 @@ import platform
 import signal
 import sys
 import time
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
@@ -62,7 +63,6 @@ def train(
         "precision": "",
     }
     _note_progress(folder, record, "RUNNING")
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(STOPPED))
     try:
         device = prepare(compute, threads)
         images = pd.read_parquet(members)
@@ -70,7 +70,10 @@ def train(
         record["hardware"] = describe(device)
         record["precision"] = trainer.precision.name
         checkpoint = Checkpoint(folder, digest(identity["key"], libraries))
-        _run_epochs(trainer, checkpoint, record, folder)
+        name, metric = f"{settings['model']} seed {settings['seed']}", trainer.training["select_by"]
+        for _ in run_epochs(trainer, checkpoint, name, f"validation_{metric}"):
+            record["history"] = trainer.history
+            _note_progress(folder, record, "RUNNING")
         finished = _save_results(trainer, record, images, folder)
     except BaseException:
         _note_progress(folder, record, "FAILED")
@@ -101,25 +104,33 @@ def _set_up(
     return Trainer(build(settings, pretrained), settings, pixels, train, validation, black)
 
 
-def _run_epochs(trainer: Trainer, checkpoint: Checkpoint, record: RunStart, folder: Path) -> None:
-    name = f"{trainer.settings['model']} seed {trainer.settings['seed']}"
-    print(f"{name}: {len(trainer.train)} cases, {record['hardware']}, {record['precision']}")
+def run_epochs(trainer: Trainer, checkpoint: Checkpoint, name: str, shown: str) -> Iterator[None]:
+    """Train from the checkpoint on, and yield after each epoch. `shown` is the score to print."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(STOPPED))
+    hardware = describe(trainer.pixels.device)
+    print(f"{name}: {len(trainer.train)} cases, {hardware}, {trainer.precision.name}")
     if state := checkpoint.load():
         trainer.restore(state)
         print(f"{name}: resuming after epoch {len(trainer.history)}")
     del state
-    record["history"] = trainer.history
-    epochs, metric = trainer.training["epochs"], trainer.training["select_by"]
+    epochs = trainer.training["epochs"]
     while len(trainer.history) < epochs:
         last = trainer.run_epoch()
         checkpoint.save_if_due(trainer.state)
-        _note_progress(folder, record, "RUNNING")
+        yield
         pace = np.mean([epoch["seconds"] for epoch in trainer.history[-5:]])
         print(
             f"{name}: epoch {last['epoch']}/{epochs}, loss {last['train_loss']:.3f}, "
-            f"validation {metric} {last[f'validation_{metric}']:.3f}, "
+            f"{shown.replace('_', ' ')} {last[shown]:.3f}, "
             f"{tqdm.format_interval(float(pace * (epochs - last['epoch'])))} remaining"
         )
+
+
+def save_weights(trainer: Trainer, folder: Path) -> Path:
+    with atomic(path := folder / "weights.safetensors") as partial:
+        kept = {name: value.cpu().contiguous() for name, value in trainer.kept_weights.items()}
+        partial.write_bytes(save(kept))
+    return path
 
 
 def _save_results(trainer: Trainer, record: RunStart, members: pd.DataFrame, folder: Path) -> Run:
@@ -129,16 +140,12 @@ def _save_results(trainer: Trainer, record: RunStart, members: pd.DataFrame, fol
     if test := Cases(members[members["cohort"] == "test"], trainer.settings["views"]):
         probabilities = score(trainer.network, trainer.pixels, test, trainer.training)
         predictions.append(prediction_table(test, probabilities, trainer.settings))
-    weights = folder / "weights.safetensors"
-    with atomic(weights) as partial:
-        partial.write_bytes(
-            save({k: v.cpu().contiguous() for k, v in trainer.kept_weights.items()})
-        )
     finished: Run = {
         **record,
+        "history": trainer.history,
         "epoch": trainer.kept_epoch,
         "score": scores[trainer.training["select_by"]],
-        "weights": file_hash(weights),
+        "weights": file_hash(save_weights(trainer, folder)),
         "finished": time.time(),
     }
     write_csv(folder / "history.csv", pd.DataFrame(trainer.history))

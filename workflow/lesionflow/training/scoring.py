@@ -1,5 +1,6 @@
 """Scores cases with a network."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,13 @@ from lesionflow.training.hardware import place, prepare
 from lesionflow.training.precision import allow_tf32
 
 
-def load_network(settings: RunSettings, weights: Path, device: torch.device) -> Network:
-    network = build(settings)
+def load_network(
+    settings: RunSettings,
+    weights: Path,
+    device: torch.device,
+    make: Callable[[RunSettings], Network] = build,
+) -> Network:
+    network = make(settings)
     network.load_state_dict(load_file(weights))
     place(network, device)
     return network.eval()
@@ -34,12 +40,13 @@ def score(
     """Each case's class probabilities, averaged over its images."""
     network.eval()
     rows, owners = cases.combinations()
-    batches = []
+    size, batches = training["batch_size"], []
+    masks = [] if cases.present.all() else [pixels.split(cases.present[owners], size)]
     with torch.autocast(pixels.device.type, torch.bfloat16, enabled=mixed_precision):
-        for stored in pixels.batches(rows, training["batch_size"]):
+        for stored, *mask in zip(pixels.batches(rows, size), *masks, strict=True):
             images = plain_input(stored, training)
             looks = [images, images.flip(-1)] if training["score_mirrored"] else [images]
-            batches.append(torch.stack([network(look).float() for look in looks]))
+            batches.append(torch.stack([network(look, *mask).float() for look in looks]))
     # In float64, confident scores do not all round to 1 and tie.
     probabilities = torch.cat(batches, dim=1).cpu().double().softmax(dim=-1).mean(dim=0).numpy()
     if not np.isfinite(probabilities).all():

@@ -1,4 +1,4 @@
-"""The stages that form a study's cohorts and cache their pixels."""
+"""The stages that form a study's cohorts."""
 
 from lesionflow.config.jobs import Cataloguing, Eligibility, Geometry, Splitting
 from lesionflow.config.study import Subset
@@ -23,8 +23,8 @@ def part_job(plan: Plan, study: str, part: str) -> Job:
     return admit(plan, owner, part.removeprefix(EXTERNAL))
 
 
-def _decoded(plan: Plan, study: str, parts: list[str]) -> list[File]:
-    key = Geometry.of(plan.studies[study]).key
+def decoded(plan: Plan, study: str, parts: list[str]) -> list[File]:
+    key = Geometry.decoded(plan.studies[study]).key
     return [decode(plan, hospital, key)["folder"] for hospital in plan.hospitals(study, parts)]
 
 
@@ -47,7 +47,7 @@ def split(plan: Plan, study: str) -> Json:
     others = [settings.split.frozen, settings.readers.sheet if settings.readers else None]
     return {
         "settings": settings,
-        "decoded": _decoded(plan, study, [DEVELOPMENT]),
+        "decoded": decoded(plan, study, [DEVELOPMENT]),
         **reading(plan, plan.studies[study].development, *others),
         **_forming(plan, study, DEVELOPMENT),
     }
@@ -64,7 +64,7 @@ def admit(plan: Plan, study: str, cohort: str) -> Json:
     return {
         "settings": Eligibility.of(plan.config, plan.studies[study], hospitals),
         "cohort": cohort,
-        "decoded": _decoded(plan, study, [*earlier, part]),
+        "decoded": decoded(plan, study, [*earlier, part]),
         "earlier": [part_job(plan, study, other)["members"] for other in earlier],
         **reading(plan, hospitals),
         **_forming(plan, study, part),
@@ -102,51 +102,11 @@ def cohorts(plan: Plan, study: str) -> Json:
     page=f"{STUDY}/private/check.html",
 )
 def check_page(plan: Plan, study: str) -> Json:
+    settings = plan.studies[study]
     return _cataloguing(plan, study) | {
         "name": study,
-        "names": plan.studies[study].names,
-        "image_size": plan.studies[study].training.image_size,
-        "decoded": _decoded(plan, study, plan.parts(study)),
+        "names": settings.names,
+        "image_size": (settings.finder or settings).training.image_size,
+        "decoded": decoded(plan, study, plan.parts(study)),
         "audit": cohorts(plan, study)["audit"],
     }
-
-
-@stage(
-    "cohorts.normalisation:compute_statistics",
-    "studies/{study}/statistics",
-    statistics=f"{STUDY}/statistics.json",
-)
-def statistics(plan: Plan, study: str) -> Json:
-    return {
-        "members": split(plan, study)["members"],
-        "decoded": _decoded(plan, study, [DEVELOPMENT]),
-    }
-
-
-def _caching(plan: Plan, study: str, part: str, method: str) -> Json:
-    return {
-        "method": method,
-        "members": part_job(plan, study, part)["members"],
-        "decoded": _decoded(plan, study, [part]),
-        "statistics": statistics(plan, study)["statistics"],
-    }
-
-
-def _cache_files(method: str) -> dict[str, str]:
-    stem = f"{STUDY}/cache/{method}/{{part}}"
-    return {"cache": f"{stem}.npy", "fingerprint": f"{stem}.json"}
-
-
-@stage("pipeline.store:cache_part", "studies/{study}/cache/minmax/{part}", **_cache_files("minmax"))
-def cache_minmax(plan: Plan, study: str, part: str) -> Json:
-    return _caching(plan, study, part, "minmax")
-
-
-@stage("pipeline.store:cache_part", "studies/{study}/cache/zscore/{part}", **_cache_files("zscore"))
-def cache_zscore(plan: Plan, study: str, part: str) -> Json:
-    return _caching(plan, study, part, "zscore")
-
-
-def cache(plan: Plan, study: str, part: str) -> Job:
-    is_zscore = plan.studies[study].training.normalisation == "zscore"
-    return (cache_zscore if is_zscore else cache_minmax)(plan, study, part)

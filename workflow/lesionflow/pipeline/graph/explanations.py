@@ -1,7 +1,8 @@
 """The stage that shows what the selected runs look at."""
 
 from lesionflow.files import Json
-from lesionflow.pipeline.graph.cohorts import STUDY, cache, part_job
+from lesionflow.pipeline.graph.cohorts import STUDY
+from lesionflow.pipeline.graph.pixels import cache, members
 from lesionflow.pipeline.graph.runs import gather, run_files, select
 from lesionflow.pipeline.jobs import stage
 from lesionflow.pipeline.plan import Plan
@@ -22,7 +23,7 @@ def explain(plan: Plan, study: str) -> Json:
         "primary": settings.primary,
         "selection": select(plan, study)["selection"],
         "predictions": gather(plan, study)["predictions"],
-        "members": [part_job(plan, study, part)["members"] for part in parts],
+        "members": [members(plan, study, part) for part in parts],
         "caches": [cache(plan, study, part)["cache"] for part in parts],
         "runs": run_files(plan, study, "record"),
         "weights": run_files(plan, study, "weights"),

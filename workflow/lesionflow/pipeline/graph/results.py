@@ -2,9 +2,10 @@
 
 from lesionflow.config.jobs import Description, Eligibility
 from lesionflow.files import Json
-from lesionflow.pipeline.graph.cohorts import STUDY, cache, cohorts, split
+from lesionflow.pipeline.graph.cohorts import STUDY, cohorts, split
 from lesionflow.pipeline.graph.hospitals import reading
-from lesionflow.pipeline.graph.runs import gather, run_files, select, tune
+from lesionflow.pipeline.graph.pixels import cache, finder
+from lesionflow.pipeline.graph.runs import gather, predict_drawn, run_files, select, tune
 from lesionflow.pipeline.jobs import Aside, stage
 from lesionflow.pipeline.plan import Plan
 from lesionflow.pipeline.store import TRACK
@@ -23,7 +24,7 @@ def _description(plan: Plan, study: str) -> Description:
 def evaluate(plan: Plan, study: str) -> Json:
     readers = plan.studies[study].readers
     folds, rivals = plan.folds(study), plan.studies[study].compare_with
-    subsets = plan.subsets(study)
+    subsets, drawn = plan.subsets(study), predict_drawn(plan, study)
     sent = [entry.validation for entry in plan.studies[study].remote]
     return reading(plan, [], readers.sheet if readers else None, *sent) | {
         "settings": _description(plan, study),
@@ -37,6 +38,9 @@ def evaluate(plan: Plan, study: str) -> Json:
         "subsets": [gather(plan, other)["predictions"] for other in subsets],
         "subset_members": [split(plan, other)["members"] for other in subsets],
         "their_selections": [select(plan, name)["selection"] for name in folds + rivals + subsets],
+        "finding": []
+        if plan.studies[study].finder is None
+        else [finder(plan, study)["record"], drawn["lesions"], drawn["predictions"]],
     }
 
 
@@ -47,6 +51,7 @@ def export(plan: Plan, study: str) -> Json:
         "settings": _description(plan, study),
         "development": Eligibility.of(plan.config, settings, settings.development),
         "device_crops": plan.device_crops(study),
+        "finder": settings.finder and finder(plan, study)["record"],
         "rows": split(plan, study)["rows"],
         "cases": cohorts(plan, study)["cases"],
         "tuning": tune(plan, study)["tuning"],

@@ -7,8 +7,9 @@
 from lesionflow.config.jobs import Tuning, run_settings
 from lesionflow.files import Json
 from lesionflow.pipeline.code import behaviour
-from lesionflow.pipeline.graph.cohorts import STUDY, cache, cohorts, part_job, split, statistics
+from lesionflow.pipeline.graph.cohorts import STUDY, cohorts, split
 from lesionflow.pipeline.graph.hospitals import reading
+from lesionflow.pipeline.graph.pixels import cache, cropping, find, members, statistics
 from lesionflow.pipeline.identity import SCORING, recipe_of
 from lesionflow.pipeline.jobs import File, stage
 from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
@@ -29,7 +30,7 @@ def _reading_cache(plan: Plan, study: str, part: str) -> Json:
     caching = cache(plan, study, part)
     return {
         "compute": plan.config.compute.model_dump(),
-        "members": part_job(plan, study, part)["members"],
+        "members": members(plan, study, part),
         "cache": caching["cache"],
         "fingerprint": caching["fingerprint"],
         "cache_job": caching.name,
@@ -91,6 +92,22 @@ def select(plan: Plan, study: str) -> Json:
     return {
         "runs": run_files(plan, study, "record"),
         "is_ensemble": plan.studies[study].is_ensemble,
+    }
+
+
+@stage(
+    "finding.stages:score_drawn",
+    "studies/{study}/predictions/drawn",
+    lesions=f"{STUDY}/private/lesions.parquet",
+    predictions=f"{STUDY}/private/drawn-predictions.parquet",
+)
+def predict_drawn(plan: Plan, study: str) -> Json:
+    return cropping(plan, study) | {
+        "found": [find(plan, study, part)["lesions"] for part in plan.parts(study)],
+        "statistics": statistics(plan, study)["statistics"],
+        "selection": select(plan, study)["selection"],
+        "records": run_files(plan, study, "record"),
+        "weights": run_files(plan, study, "weights"),
     }
 
 

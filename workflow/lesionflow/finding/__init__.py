@@ -1,0 +1,1 @@
+"""`crop: found`: where the finder's network meets the hospitals' images."""

@@ -1,0 +1,70 @@
+"""Finds lesions and crops around them, for a study and for an exported model alike."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lesionflow.cache import WHITE, array_writer
+from lesionflow.config.jobs import Geometry
+from lesionflow.errors import UserError
+from lesionflow.files import Json
+from lesionflow.images.decode import NEEDED, PIXELS, DecodedImages
+from lesionflow.images.found import Frame, agreement, likeliest_lesion, windows
+from lesionflow.images.geometry import try_decode
+from lesionflow.images.lesions import box_around, drawn_outline
+from lesionflow.images.parallel import map_images
+from lesionflow.models.network import Network
+from lesionflow.schema.columns import DRAWN_EDGES, EDGES
+from lesionflow.training.finder import lesion_heat
+
+
+def unit_batches(images: pd.DataFrame, pictures: DecodedImages, size: int) -> Iterator[np.ndarray]:
+    for start in range(0, len(images), size):
+        yield pictures.read(images.iloc[start : start + size]).astype(np.float32) / WHITE
+
+
+def found_outlines(
+    network: Network, training: Json, images: pd.DataFrame, pictures: DecodedImages
+) -> Iterator[tuple[Json, np.ndarray, float]]:
+    """Each image's row, its lesion on the stored pixels, and the finder's confidence."""
+    heats = lesion_heat(network, training, unit_batches(images, pictures, training["batch_size"]))
+    for row, heat in zip(images.to_dict("records"), heats, strict=True):
+        yield row, *likeliest_lesion(heat, Frame.of(row))
+
+
+def place_of(row: Json, found: np.ndarray, confidence: float) -> Json:
+    """The found box. Where a person drew one too, that box and how well the two agree."""
+    place = dict(zip(EDGES, box_around(found), strict=True)) | {"confidence": confidence}
+    if row["model_labelled"] or (drawn := drawn_outline(row)) is None:
+        return place
+    dice, overlap = agreement(found, drawn)
+    place |= zip(DRAWN_EDGES, box_around(drawn), strict=True)
+    return place | {"dice": dice if len(row["masks"]) else np.nan, "overlap": overlap}
+
+
+def write_crops(
+    images: pd.DataFrame,
+    boxes: np.ndarray,
+    geometry: Geometry,
+    count: int,
+    threads: int,
+    folder: Path,
+) -> pd.DataFrame:
+    """Write `count` windows around each image's box, and return a row for each with its slot."""
+    assert geometry.margin is not None
+    tasks = [
+        (row, window)
+        for row, box in zip(images[NEEDED].to_dict("records"), boxes.tolist(), strict=True)
+        for window in windows(box, Frame.of(row), count, geometry.margin)
+    ]
+    rows = images.loc[images.index.repeat(count)].reset_index(drop=True)
+    crops = map_images(partial(try_decode, geometry=geometry), tasks, threads)
+    with array_writer(folder / PIXELS, (len(tasks), *[geometry.size] * 2), np.uint16) as append:
+        for image, known, (crop, _) in zip(rows["image"], rows["picture_hash"], crops, strict=True):
+            if crop.picture_hash != known:
+                raise UserError(f"{image} changed while it was in use. Run the same command again.")
+            append(crop.pixels)
+    return rows.assign(slot=np.arange(len(rows)))
