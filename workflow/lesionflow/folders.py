@@ -28,7 +28,7 @@ def walk(root: str) -> list[str]:
 
 def files_at(places: Iterable[str]) -> dict[str, str]:
     """These files, and those below these folders: each one's path, and its name from there."""
-    found = {}
+    found: dict[str, str] = {}
     for place in map(os.path.normpath, places):
         if os.path.isdir(place):
             found |= {os.path.join(place, name): name for name in walk(place)}

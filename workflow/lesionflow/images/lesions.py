@@ -86,7 +86,8 @@ def drawn_outline(row: Any) -> np.ndarray | None:
 
 
 def _outline(record: Json, size: tuple[int, int], labels: Sequence[str]) -> np.ndarray:
-    return np.any([_mask(path, record, size, labels) for path in record["masks"]], axis=0)
+    masks = [np.asarray(_mask(path, record, size, labels)) for path in record["masks"]]
+    return np.asarray(np.any(masks, axis=0))
 
 
 def _typed_box(text: str, box_format: str, size: tuple[int, int]) -> Box:

@@ -26,24 +26,36 @@ def without_mask_word(name: str, mask_suffix: str) -> str:
     return re.sub(f"({words})+$", "", stem(name))
 
 
+def name_keys(name: str, known_as: str) -> list[tuple[str, str]]:
+    """To look a file up by each of its folders, the nearest first, and lastly by none.
+
+    An export may hold thousands of files of one name.
+    """
+    return [(known_as, folder) for folder in dict.fromkeys([*_path(name).parent.parts[::-1], ""])]
+
+
 class Names:
-    """Files by their names. Where several share one, the folders tell them apart."""
+    """Pictures by their UIDs and names. Where several share a name, the folders tell them apart."""
 
     def __init__(self) -> None:
-        self.files: dict[str, dict[str, PurePosixPath]] = defaultdict(dict)
+        self.by_uid: dict[str, set[str]] = defaultdict(set)
+        self.by_name: dict[tuple[str, str], dict[str, PurePosixPath]] = defaultdict(dict)
         self.folders: set[str] = set()
 
-    def add(self, key: str, name: str, uid: str = "") -> None:
-        for known_as in filter(None, [stem(name), uid]):
-            self.files[known_as][key] = _path(name)
+    def add(self, path: str, name: str, uid: str) -> None:
+        if uid:
+            self.by_uid[uid].add(path)
+        for key in name_keys(name, stem(name)):
+            self.by_name[key][path] = _path(name)
         self.folders.update(set(_path(name).parent.parts) - {"..", "/"})
 
     def find(self, name: str, known_as: str) -> list[str]:
         """A file in one patient's folder never means a picture in another's."""
-        path, found = _path(name), self.files.get(known_as, {})
-        if all(stem(other.name) != known_as for other in found.values()):
-            return list(found)  # by a UID, which needs no folder
+        if known_as in self.by_uid:
+            return sorted(self.by_uid[known_as])
+        path = _path(name)
         named = [folder for folder in path.parent.parts if folder in self.folders]
+        found = min((self.by_name.get((known_as, folder), {}) for folder in ["", *named]), key=len)
         found = {key: other for key, other in found.items() if _is_within(named, other)}
         beside = {key: other for key, other in found.items() if other.parent == path.parent}
         found = beside or found

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 from lesionflow.files import Json
 from lesionflow.folders import fingerprint
-from lesionflow.images.annotations.names import likeness, stem
+from lesionflow.images.annotations.names import likeness, name_keys, stem
 from lesionflow.images.annotations.segments import Scan, Segment, wrong_size
 from lesionflow.images.pictures import BadImage, as_stored, read_orientation
 
@@ -25,20 +25,22 @@ class Coco:
     def __init__(self, document: Json) -> None:
         self.categories = {c["id"]: str(c["name"]) for c in document.get("categories", [])}
         self.annotations: dict[object, list[Json]] = defaultdict(list)
-        self.images: dict[str, list[Json]] = defaultdict(list)
+        self.images: list[Json] = document["images"]
+        self.by_name: dict[tuple[str, str], list[Json]] = defaultdict(list)
         for annotation in document["annotations"]:
             self.annotations[annotation["image_id"]].append(annotation)
-        for image in document["images"]:
-            self.images[stem(image["file_name"])].append(image)
-        if len({image["id"] for image in document["images"]}) < len(document["images"]):
+        for image in self.images:
+            for key in name_keys(image["file_name"], stem(image["file_name"])):
+                self.by_name[key].append(image)
+        if len({image["id"] for image in self.images}) < len(self.images):
             raise BadImage("gives one id to several pictures")
 
     def outlined(self) -> list[str]:
-        images = (image for alike in self.images.values() for image in alike)
-        return [image["file_name"] for image in images if self.annotations[image["id"]]]
+        return [image["file_name"] for image in self.images if self.annotations[image["id"]]]
 
     def entry(self, scan: Scan) -> Json:
-        found = self.images.get(scan.uid) or self.images.get(stem(scan.path), [])
+        keys = [(scan.uid, ""), *name_keys(scan.path, stem(scan.path))]
+        found: list[Json] = next(filter(None, map(self.by_name.get, keys)), [])
         merits = [likeness(image["file_name"], scan.path) for image in found]
         most = max(merits, default=None)
         best = [image for image, merit in zip(found, merits, strict=True) if merit == most]
@@ -79,7 +81,8 @@ def _labelme_shape(shape: Json, size: tuple[int, int]) -> Image.Image:
         draw.ellipse([*points[0] - radius, *points[0] + radius], 1)
     elif kind == "mask":
         patch = Image.open(io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"])
-        canvas.paste(Image.fromarray(np.asarray(patch) > 0), tuple(map(int, points[0])))
+        left, top = map(int, points[0])
+        canvas.paste(Image.fromarray(np.asarray(patch) > 0), (left, top))
     elif kind in ("polygon", "oriented_rectangle", "rotation"):
         draw.polygon(points.ravel().tolist(), 1, 1)
     else:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -37,7 +38,7 @@ def _label_map(volume: Volume, scan: Scan) -> list[Segment]:
 def read_nifti(path: str, scan: Scan) -> list[Segment]:
     import nibabel
 
-    image = nibabel.load(path)
+    image = cast(nibabel.Nifti1Image, nibabel.load(path))
     forms = [image.get_sform(coded=True), image.get_qform(coded=True)]
     affines = [affine for affine, code in forms if code]
     if not affines:
