@@ -1,7 +1,8 @@
-"""The recipes as they are usually written: with torchvision, and with MONAI."""
+"""The recipes as they are usually written: with torchvision, and with MONAI, tuned or not."""
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from random import uniform
 from typing import Any
@@ -16,10 +17,18 @@ from torchvision.transforms.functional import adjust_gamma
 from lesionflow.files import Json
 from lesionflow.models.factory import build
 from lesionflow.schema.runs import RunSettings
-from lesionflow.training.precision import choose_precision
+from lesionflow.training.hardware import keep_freed_memory
 
 Case = list[Path]
 STORED_SIZE, MEAN, DEVIATION = 256, 0.4, 0.2
+
+
+@dataclass(frozen=True)
+class Baseline:
+    monai: bool = False
+    half: torch.dtype | None = None
+    tuned: bool = False  # channels last, fused Adam and cuDNN's search for kernels
+    keeps_memory: bool = False
 
 
 def scaling(training: Json) -> tuple[float, float]:
@@ -94,26 +103,34 @@ def monai_images(cases: list[Case], training: Json, ranges: Json) -> Any:
 
 
 def baseline_epoch(
-    kind: str,
+    baseline: Baseline,
     settings: RunSettings,
     train: list[Case],
     validation: list[Case],
     workers: int,
     device: torch.device,
 ) -> Callable[[], None]:
-    """A function that trains and validates for one epoch, already warmed up by one batch."""
-    training, network = settings["training"], build(settings).to(device)
+    """A function that trains and validates for one epoch."""
+    if baseline.keeps_memory:
+        keep_freed_memory()
+    torch.backends.cudnn.benchmark = baseline.tuned
+    layout = torch.channels_last if baseline.tuned else torch.contiguous_format
+    training, network = settings["training"], build(settings)
+    network.to(device, memory_format=layout)  # type: ignore[call-overload]
 
     def colour_batches(images: Tensor) -> Iterator[tuple[str, Tensor]]:
         for modality, positions in network.positions.items():
-            yield modality, torch.cat([images[:, position] for position in positions])
+            batch = torch.cat([images[:, position] for position in positions])
+            yield modality, batch.contiguous(memory_format=layout)
 
     network.batches = colour_batches  # type: ignore[method-assign]
     optimiser = torch.optim.AdamW(
-        network.parameters(), training["learning_rate"], weight_decay=training["weight_decay"]
+        network.parameters(),
+        training["learning_rate"],
+        weight_decay=training["weight_decay"],
+        fused=baseline.tuned or None,
     )
-    on_gpu, make = device.type == "cuda", monai_images if kind == "monai" else PlainImages
-    half = choose_precision("auto", device).half if on_gpu and kind == "monai" else None
+    half, make = baseline.half, monai_images if baseline.monai else PlainImages
     scaler = torch.GradScaler(device.type, enabled=half == torch.float16)
     ranges = training["augmentation"]
     loaders = [
@@ -127,15 +144,16 @@ def baseline_epoch(
             shuffle=cases is train,
             num_workers=workers,
             persistent_workers=workers > 0,
-            pin_memory=on_gpu,
+            multiprocessing_context="fork" if workers else None,
+            pin_memory=device.type == "cuda",
         )
         for cases in (train, validation)
     ]
 
-    def epoch(most_batches: int = 10**9) -> None:
+    def epoch() -> None:
         for loader, learning in zip(loaders, (True, False), strict=True):
             network.train(learning)
-            for _, batch in zip(range(most_batches), loader, strict=False):
+            for batch in loader:
                 labels = batch["label"].to(device, non_blocking=True)
                 images = torch.stack([batch[f"view{k}"] for k in range(len(train[0]))], dim=1).to(
                     device, non_blocking=True
@@ -157,5 +175,4 @@ def baseline_epoch(
                     optimiser.zero_grad()
                 loss.item()
 
-    epoch(most_batches=1)
     return epoch

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import resource
 import subprocess
 import time
 from collections.abc import Callable
@@ -45,6 +46,10 @@ def measure(command: list[str], folder: Path) -> tuple[float, float, str]:
     if status:
         raise RuntimeError(output)
     return time.perf_counter() - start, usage.ru_maxrss / 1024, output
+
+
+def peak_megabytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
 def cores() -> int:

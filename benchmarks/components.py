@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import resource
 import sys
 import tempfile
 from functools import partial
@@ -13,7 +12,16 @@ import pandas as pd
 import pydicom
 from PIL import Image
 
-from common import cores, hardware, measure, print_row, seconds, synthetic_picture, write_pictures
+from common import (
+    cores,
+    hardware,
+    measure,
+    peak_megabytes,
+    print_row,
+    seconds,
+    synthetic_picture,
+    write_pictures,
+)
 from lesionflow.cache import array_writer, read_rows
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.jobs import Geometry
@@ -88,8 +96,7 @@ def audit(count: int = 100_000) -> None:
                 append((base + random.integers(-20, 21, shared.shape)).clip(0, 255))
         hashes = list(map(str, range(count)))
         elapsed = seconds(partial(find_duplicates, partial(read_rows, path), hashes))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-        print_row(f"Audit {count:,} images, {name}", elapsed, f"peak {peak} MB", "")
+        print_row(f"Audit {count:,} images, {name}", elapsed, f"peak {peak_megabytes()} MB", "")
 
 
 def bootstrap() -> None:
@@ -138,11 +145,10 @@ def streaming() -> None:
         trainer = trainer_for(settings, Path("cache.npy"), count - 100, 100)
         elapsed = seconds(trainer.run_epoch)
         place = "streamed" if trainer.pixels.resident is None else "resident"
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
         print_row(
             f"An epoch of {count:,} images, {place}",
             elapsed,
-            f"{count / elapsed:.0f} images/s, peak {peak} MB",
+            f"{count / elapsed:.0f} images/s, peak {peak_megabytes()} MB",
             "",
         )
 
