@@ -43,6 +43,7 @@ rule weights:
 
 
 onstart:
+    start_servers()
     call.start()
 
 

@@ -9,9 +9,11 @@ from snakemake.settings.types import DeploymentMethod, RerunTrigger
 from lesionflow.pipeline import resources as sizing
 from lesionflow.pipeline.call import Call
 from lesionflow.pipeline.environment import conda_environment
+from lesionflow.pipeline.handover import SERVER
 from lesionflow.pipeline.jobs import STAGES
 from lesionflow.pipeline.outcome import closing_lines
 from lesionflow.pipeline.runner import receipt_path
+from lesionflow.pipeline.servers import SERVER_OF, Servers
 from lesionflow.pipeline.slurm import watch_jobs
 from lesionflow.pipeline.terminal import Terminal
 from lesionflow.training.cards import count_cards
@@ -22,7 +24,10 @@ OUTPUT = workflow.output_settings
 IS_WATCHED = workflow.is_main_process and not OUTPUT.dryrun
 IS_BRIEF = IS_WATCHED and not (OUTPUT.verbose or OUTPUT.printshellcmds or OUTPUT.debug_dag)
 TO_LOG = "> {log:q} 2>&1" if IS_BRIEF else "2>&1 | tee {log:q}"
-RUN_JOB = "lesionflow job {params.job:q} --threads {threads} " + TO_LOG
+# Under conda or in a container, a job must start in its own environment.
+USES_SERVERS = IS_WATCHED and not workflow.deployment_settings.deployment_method
+TO_SERVER = SERVER + "={params.server} " if USES_SERVERS else ""
+RUN_JOB = TO_SERVER + "lesionflow job {params.job:q} --threads {threads} " + TO_LOG
 
 shell.prefix(opening.shell_prefix(USES_CONDA).replace("{", "{{").replace("}", "}}"))
 
@@ -85,7 +90,16 @@ def log_file(name):
 
 def job_parameters(name):
     pattern = STAGES[name].name
-    return {"job": call.job_file(pattern), "receipt": str(receipt_path(pattern))}
+    files = {"job": call.job_file(pattern), "receipt": str(receipt_path(pattern))}
+    return files | {"server": servers.address(name)}
+
+
+def start_servers():
+    rules = {job.rule.name for job in workflow.dag.needrun_jobs() if job.rule.name in STAGES}
+    if USES_SERVERS:
+        atexit.register(servers.stop)
+        # On a login node, torch and MLflow would hold memory for hours, for one job each.
+        servers.start(rules if workflow.local_exec else rules - SERVER_OF.keys())
 
 
 def request(size):
@@ -101,6 +115,7 @@ def outcome():
     return closing_lines(plan.config.studies, jobs)
 
 
+servers = Servers()
 call = Call(plan, wait_for, is_forced)
 terminal = Terminal(outcome, IS_BRIEF, is_quiet=bool(OUTPUT.quiet))
 if IS_WATCHED:
