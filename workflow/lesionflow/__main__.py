@@ -21,11 +21,11 @@ if __name__ == "__main__":
 
     if (address := os.environ.pop(SERVER, "")) and (status := hand_over(address)) is not None:
         sys.exit(status)
-    if sys.argv[1:2] == [SERVE]:
-        from lesionflow.pipeline.forks import serve
-
-        sys.argv[1:] = serve(int(sys.argv[2]), sys.argv[3:])
 
     from lesionflow.cli import main
 
+    if sys.argv[1:2] == [SERVE]:
+        from lesionflow.pipeline.forks import serve
+
+        serve(int(sys.argv[2]), sys.argv[3:], main)
     sys.exit(main())

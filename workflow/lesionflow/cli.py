@@ -9,11 +9,11 @@ import sys
 import traceback
 from collections.abc import Callable
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Annotated, Any, get_args, get_origin
 
 from lesionflow import __version__
 from lesionflow.errors import UserError, is_out_of_memory
+from lesionflow.pipeline.importing import import_for_good
 
 # By name, so that nothing is imported until it is needed.
 COMMANDS = {
@@ -71,7 +71,7 @@ def main(argv: list[str] | None = None) -> int:
     given = parser.parse_args(argv)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
-        _parse(given.command, resolve_name(COMMANDS[given.command]), given.arguments)()
+        _parse(given.command, import_for_good(COMMANDS[given.command]), given.arguments)()
     except UserError as error:
         message = str(error)
     except KeyboardInterrupt:

@@ -3,7 +3,7 @@
 A job is still a process of its own, in Snakemake's process group, with its own log and exit status.
 """
 
-import gc
+import atexit
 import marshal
 import os
 import shutil
@@ -11,13 +11,14 @@ import signal
 import socket
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
 from select import select
 from threading import Thread
 from typing import NoReturn
 
 from lesionflow.pipeline.handover import STREAMS
+from lesionflow.pipeline.importing import import_for_good
 
 # A fork can use neither CUDA nor a pool of threads that its parent started. With the first
 # variable, torch looks for cards without starting CUDA. It starts its threads when it needs them.
@@ -25,17 +26,39 @@ WHILE_IMPORTING = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1", "OPENBLAS_NUM_THREADS":
 WHILE_IMPORTING |= {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 
-def _import(modules: list[str]) -> None:
-    earlier = dict(os.environ)
+def serve(descriptor: int, modules: list[str], main: Callable[[list[str]], int]) -> NoReturn:
+    """Call `main` in a fork for each request to this socket, until the standard input ends."""
+    status, at_start = 1, dict(os.environ)
+    # The first to be registered runs last. It spares each job half a second of unloading torch.
+    atexit.register(lambda: os._exit(status))
     os.environ.update(WHILE_IMPORTING)
-    gc.disable()
     for module in modules:
-        import_module(module)
-    gc.freeze()  # or each fork would go through all of it again, and so copy it
-    gc.enable()
+        import_for_good(module)
     for name in WHILE_IMPORTING:
         del os.environ[name]
-        os.environ.update({name: earlier[name]} if name in earlier else {})
+        at_start.pop(name, None)
+
+    arguments, environment = _become_job(_fork_for_each_client(descriptor))
+    # What the imports set stays, unless Snakemake sets it for this job.
+    os.environ.update(environment.items() - at_start.items())
+    tempfile.tempdir = None
+    status = main(arguments)
+    sys.exit()
+
+
+def _fork_for_each_client(descriptor: int) -> socket.socket:
+    """Returns only in a fork."""
+    signal.signal(signal.SIGCHLD, _reap)
+    with socket.socket(fileno=descriptor) as listener:
+        while sys.stdin not in select([sys.stdin, listener], [], [])[0]:
+            client, _ = listener.accept()
+            if not os.fork():
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                return client
+            client.close()
+        # Snakemake was killed, and left the folder of sockets behind.
+        shutil.rmtree(os.path.dirname(listener.getsockname()), ignore_errors=True)
+    sys.exit()
 
 
 def _reap(*_: object) -> None:
@@ -45,21 +68,8 @@ def _reap(*_: object) -> None:
             pass
 
 
-def serve(descriptor: int, modules: list[str]) -> list[str]:
-    """Serve until the standard input ends. It returns only in a job, with that job's arguments."""
-    at_start = dict(os.environ)
-    _import(modules)
-    signal.signal(signal.SIGCHLD, _reap)
-    with socket.socket(fileno=descriptor) as listener:
-        while sys.stdin not in select([sys.stdin, listener], [], [])[0]:
-            client, _ = listener.accept()
-            if not os.fork():
-                break
-            client.close()
-        else:  # Snakemake was killed, and left the folder of sockets behind
-            shutil.rmtree(os.path.dirname(listener.getsockname()), ignore_errors=True)
-            sys.exit()
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+def _become_job(client: socket.socket) -> tuple[list[str], dict[str, str]]:
+    """Take over the client's streams, in one more fork. Returns its arguments and environment."""
     _, streams, *_ = socket.recv_fds(client, 1, len(STREAMS))
     with client.makefile("rb") as request:
         arguments, environment = marshal.load(request)
@@ -69,10 +79,7 @@ def serve(descriptor: int, modules: list[str]) -> list[str]:
     for given, own in zip(streams, STREAMS, strict=True):
         os.dup2(given, own)
         os.close(given)
-    # What the imports set stays, unless Snakemake sets it for this job.
-    os.environ.update(environment.items() - at_start.items())
-    tempfile.tempdir = None
-    return list(arguments)
+    return arguments, environment
 
 
 def _watch(job: int, client: socket.socket, streams: list[int]) -> NoReturn:

@@ -18,11 +18,10 @@ TABLES, NETWORKS, MLFLOW = "tables", "networks", "mlflow"
 # The doctor reports on starting torch, so its server is one that never runs.
 SERVER_OF = dict.fromkeys(["train", "predict", "explain"], NETWORKS)
 SERVER_OF |= {"track": MLFLOW, "doctor": "none"}
-EVERY_JOB = ["lesionflow.cli", "lesionflow.pipeline.runner"]
+EVERY_JOB = ["lesionflow.pipeline.runner", "lesionflow.pipeline.store"]
 # What is left out here is imported by the job that needs it.
 IMPORTS = {
     TABLES: [
-        "lesionflow.pipeline.store",
         "lesionflow.images.index",
         "lesionflow.cohorts.parts",
         "lesionflow.cohorts.summary",
@@ -32,12 +31,7 @@ IMPORTS = {
         "pyarrow.dataset",
         "scipy.stats",
     ],
-    NETWORKS: [
-        "lesionflow.training.run",  # first, as its package sets up torch's threads
-        "lesionflow.pipeline.store",
-        "pyarrow.parquet",
-        "pyarrow.dataset",
-    ],
+    NETWORKS: ["lesionflow.training.run", "pyarrow.parquet", "pyarrow.dataset"],
     MLFLOW: ["lesionflow.tracking.sync", "mlflow.store.tracking.sqlalchemy_store", "mlflow.pyfunc"],
 }
 
