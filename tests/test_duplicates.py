@@ -3,11 +3,13 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
+from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
 
 from lesionflow.config.jobs import Description, Splitting
 from lesionflow.config.root import load
 from lesionflow.errors import UserError
 from lesionflow.images.agreement import texture_agreement
+from lesionflow.images.thumbnails import _over_squares
 from lookalikes import COPIES, GENERATORS, audited, half_disc, screen, thinning
 from support import Cohorts, config_for, hospital, picture, save
 
@@ -196,3 +198,12 @@ def test_folds_inherit_rulings(two_hospitals):
     config = load(raw)
     described = Description.of(config, "study.fold2", config.all_studies()["study.fold2"])
     assert described.study.duplicates.pictures == same[0]
+
+
+@pytest.mark.parametrize("width", [2, 3, 7, 15])
+def test_the_thumbnails_filters_are_scipys(width):
+    grey = np.random.default_rng(width).random((40, 40), np.float32)
+    assert np.array_equal(_over_squares(np.maximum, grey, width), maximum_filter(grey, width))
+    assert np.allclose(_over_squares(np.add, grey, width), uniform_filter(grey, width) * width**2)
+    solid = minimum_filter(grey > 0.005, width, mode="constant")
+    assert solid.any() and np.array_equal(_over_squares(np.logical_and, grey > 0.005, width), solid)

@@ -4,9 +4,10 @@ Different women share air, skin lines, labels, banners and calipers, so these ar
 left is scaled to one strength everywhere, so that faint tissue weighs as much as bold tissue.
 """
 
+from functools import reduce
+
 import numpy as np
 from PIL import Image
-from scipy.ndimage import maximum_filter, minimum_filter, uniform_filter
 
 from lesionflow.images.pictures import upright
 
@@ -20,25 +21,43 @@ PATCH = 15  # a picture shows tissue if it has a solid square this wide, as no b
 BLANK, LEVELS = 128, 32  # the stored value of no texture, and the steps in a standard deviation
 
 
+def _over_squares(combine: np.ufunc, values: np.ndarray, width: int) -> np.ndarray:
+    """Combine the square round each pixel, as SciPy's filters do at three times the cost.
+
+    Beyond its edge a picture is mirrored, and a mask is false.
+    """
+    size, before, side = len(values), width // 2, len(values) + width - 1
+    padded = np.zeros((side + 1, side), values.dtype)  # the last row lets each shift be as long
+    padded[before : before + size, before : before + size] = values
+    if values.dtype != bool:
+        for lines in (padded[:side], padded[:side].T):
+            lines[:before] = lines[2 * before - 1 : before - 1 : -1]
+            lines[before + size :] = lines[before + size - 1 :: -1][: width - 1 - before]
+    flat = padded.ravel()
+    for step in (side, 1):  # down, then across
+        length = len(flat) - (width - 1) * step
+        flat = reduce(combine, (flat[k * step :][:length] for k in range(width)))
+    return flat[: size * side].reshape(size, side)[:, :size].copy()
+
+
+def _mean(values: np.ndarray, width: int) -> np.ndarray:
+    return _over_squares(np.add, values, width) / width**2
+
+
 def _spread(grey: np.ndarray, width: int) -> np.ndarray:
-    return np.asarray(maximum_filter(grey, width) - minimum_filter(grey, width))
+    most, least = (_over_squares(extreme, grey, width) for extreme in (np.maximum, np.minimum))
+    return np.asarray(most - least)
 
 
 def _tissue(grey: np.ndarray) -> np.ndarray:
     """The pixels whose surround holds no air, no flat fill and no edge."""
     brightness = (grey**2).sum() / grey.sum()  # a mean in which air, however wide, has no weight
-    is_fill = maximum_filter(_spread(grey, FILL) < FLAT, FILL)
+    is_fill = _over_squares(np.logical_or, _spread(grey, FILL) < FLAT, FILL)
     tissue, step = (grey > AIR * brightness) & ~is_fill, _spread(grey, 2)
     if (steps := step[tissue & (step > FLAT)]).size:
         tissue &= step < EDGE * np.median(steps)
-    has_patch = minimum_filter(tissue, PATCH, mode="constant").any()
-    return np.asarray(minimum_filter(tissue, SURROUND, mode="constant") & has_patch)
-
-
-def _around(values: np.ndarray, tissue: np.ndarray) -> np.ndarray:
-    """The mean over the tissue near each pixel, of values that are 0 off the tissue."""
-    share = uniform_filter(tissue, SURROUND, np.float32)
-    return np.asarray(uniform_filter(values, SURROUND) / share.clip(FLAT))
+    has_patch = _over_squares(np.logical_and, tissue, PATCH).any()
+    return np.asarray(_over_squares(np.logical_and, tissue, SURROUND) & has_patch)
 
 
 def make_thumbnail(picture: Image.Image, orientation: int) -> np.ndarray:
@@ -49,10 +68,11 @@ def make_thumbnail(picture: Image.Image, orientation: int) -> np.ndarray:
         return np.full(THUMBNAIL_SHAPE, BLANK, np.uint8)
     grey = (grey - grey.min()) / np.ptp(grey)
     tissue = _tissue(grey)
-    texture = (uniform_filter(grey, GRAIN) - uniform_filter(grey, SURROUND)) * tissue
+    texture = (_mean(grey, GRAIN) - _mean(grey, SURROUND)) * tissue
+    share = _mean(tissue.astype(np.float32), SURROUND).clip(FLAT)  # to average over tissue alone
     # The curve of a breast that thins towards its skin survives the first subtraction.
-    texture = (texture - _around(texture, tissue)) * tissue
-    strength = np.sqrt(_around(texture**2, tissue).clip(FLAT**2))
+    texture = (texture - _mean(texture, SURROUND) / share) * tissue
+    strength = np.sqrt((_mean(texture**2, SURROUND) / share).clip(FLAT**2))
     return np.asarray(np.rint(BLANK + LEVELS * texture / strength).clip(0, 255), np.uint8)
 
 
