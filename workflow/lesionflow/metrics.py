@@ -3,6 +3,8 @@
 An undefined metric is NaN, never 0. Of two classes, the last is positive.
 """
 
+from typing import Literal
+
 import numpy as np
 
 DEFAULT_THRESHOLD = 0.5
@@ -31,14 +33,18 @@ def scale_temperature(probabilities: np.ndarray, temperature: float) -> np.ndarr
 
 def auc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The chance that a positive case outscores a negative one, ties counting half."""
-    negatives = np.flatnonzero(~positive)[np.argsort(scores[~positive])]
-    lighter = np.zeros((len(weights), len(negatives) + 1))
-    np.cumsum(weights[:, negatives], axis=1, out=lighter[:, 1:])
-    below = np.searchsorted(scores[negatives], scores[positive], "left")
-    through = np.searchsorted(scores[negatives], scores[positive], "right")
-    positive_weights = weights[:, positive]
-    wins = np.einsum("ij,ij->i", positive_weights, lighter[:, below] + lighter[:, through]) / 2
-    return ratio(wins, positive_weights.sum(axis=1) * lighter[:, -1])
+    order = np.argsort(scores)
+    positives, negatives = order[positive[order]], order[~positive[order]]
+    by_case = np.ascontiguousarray(weights.T)  # so that each look-up takes a whole row
+    lighter = np.zeros((len(negatives) + 1, len(weights)))
+    np.cumsum(by_case.take(negatives, axis=0), axis=0, out=lighter[1:])
+    positive_weights = by_case.take(positives, axis=0)
+
+    def wins(ties: Literal["left", "right"]) -> np.ndarray:
+        beaten = np.searchsorted(scores[negatives], scores[positives], ties)
+        return np.asarray(np.einsum("ij,ij->j", positive_weights, lighter.take(beaten, axis=0)))
+
+    return ratio((wins("left") + wins("right")) / 2, positive_weights.sum(axis=0) * lighter[-1])
 
 
 def class_aucs(labels: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The patient bootstrap. A resample is a row of case weights, so nothing is looped over."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,16 +10,24 @@ SEED = 0
 WEIGHTS_AT_ONCE = 500_000
 
 
+@lru_cache(maxsize=1)  # each seed, model and metric of a cohort asks for the same ones
+def _times_drawn(count: int, resamples: int) -> np.ndarray:
+    """How often each unit is in each resample. A byte is enough: 256 draws of one never happen."""
+    random, times = np.random.default_rng(SEED), np.empty((resamples, count), np.uint8)
+    step = max(1, WEIGHTS_AT_ONCE // count)
+    for rows in np.split(times, range(step, resamples, step)):
+        drawn = random.integers(count, size=rows.shape) + count * np.arange(len(rows))[:, None]
+        rows[:] = np.bincount(drawn.ravel(), minlength=rows.size).reshape(rows.shape)
+    return times
+
+
 def bootstrap(statistic: Statistic, units: np.ndarray, resamples: int) -> dict[str, np.ndarray]:
     """Replicates of a statistic. The same units give the same resamples, so models are paired."""
-    random = np.random.default_rng(SEED)
-    count, step = units.max() + 1, max(1, WEIGHTS_AT_ONCE // len(units))
-    chunks = []
-    for start in range(0, resamples, step):
-        rows = min(step, resamples - start)
-        drawn = random.integers(count, size=(rows, count)) + count * np.arange(rows)[:, None]
-        times = np.bincount(drawn.ravel(), minlength=rows * count).reshape(rows, count)
-        chunks.append(statistic(times[:, units].astype(float)))
+    times, step = _times_drawn(units.max() + 1, resamples), max(1, WEIGHTS_AT_ONCE // len(units))
+    chunks = [
+        statistic(times[start : start + step].T.take(units, axis=0).T.astype(float))
+        for start in range(0, resamples, step)
+    ]
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
