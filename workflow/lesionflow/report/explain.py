@@ -23,6 +23,7 @@ from lesionflow.training.gradcam import cells_across, embed, heat_maps
 from lesionflow.training.scoring import load_network
 
 FEWEST_CELLS = 4  # across a map; with fewer, one cell covers a third of the picture's width
+CASES_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,9 @@ class Explainer:
     def embedding(self, calls: pd.DataFrame, names: Names) -> Json:
         sample = even_sample(calls)
         cases = sample.to_dict("records")
-        points = project(np.concatenate([embed(self.network, self._input(c)) for c in cases]))
+        batches = (cases[k : k + CASES_AT_ONCE] for k in range(0, len(cases), CASES_AT_ONCE))
+        inputs = (torch.cat(list(map(self._input, batch))) for batch in batches)
+        points = project(np.concatenate([embed(self.network, batch) for batch in inputs]))
         colourings = {
             "class": sample["label"].map(names.label),
             "hospital": sample["hospital"].map(names.hospital),
