@@ -52,14 +52,15 @@ def _files(config: Config, sources: Sources, listed: dict[str, list[str]]) -> di
     for name in config.hospitals_in_use:
         hospital = config.hospitals[name]
         if phantoms := hospital.synthetic:
-            states[name] = Files(state="", count=phantoms.patients * len(phantoms.views))
+            states[name] = Files(state="", count=phantoms.patients * len(phantoms.views), size=0)
             continue
         root = hospital.folder
         found = (
             [os.path.normpath(f"{root}/{file}") for file in sources.listing(root)] if root else []
         )
         files = list(dict.fromkeys([*found, *listed.get(name, [])]))
-        states[name] = Files(state=fingerprint(files), count=len(files))
+        size = sum(map(os.path.getsize, filter(os.path.isfile, files)))
+        states[name] = Files(state=fingerprint(files), count=len(files), size=size)
     return states
 
 

@@ -6,6 +6,7 @@ from typing import TypedDict
 class Files(TypedDict):
     state: str
     count: int
+    size: int  # in bytes
 
 
 class Findings(TypedDict):
