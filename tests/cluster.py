@@ -1,10 +1,14 @@
-"""A real one-node SLURM on loopback, with pretend GPUs. Starting it needs root."""
+"""A real one-node SLURM on loopback, with pretend GPUs. Starting it needs root.
+
+`python tests/cluster.py COMMAND...` runs and times a command that can reach it.
+"""
 
 import os
 import shutil
 import socket
 import stat
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
@@ -102,3 +106,10 @@ def running_cluster(seconds_remembered=3600):
             assert time.time() < deadline, "SLURM did not start"
             time.sleep(0.5)
         yield environment
+
+
+if __name__ == "__main__":
+    with running_cluster() as environment:
+        started = time.monotonic()
+        subprocess.run(sys.argv[1:], env=environment, check=True)
+        print(f"It took {time.monotonic() - started:.0f} seconds.")

@@ -152,8 +152,8 @@ def test_a_study_runs_on_a_real_slurm_while_its_user_edits_everything(cluster):
         if partition == "cards" and gpus.endswith("gpu:pretend:1")
     }
     assert on_gpu == {"train", "predict"}
-    # Five rules reach the queue, so no study waits through more than five rounds.
-    assert {rule for rule, _, gpus in jobs if "gpu" not in gpus} == {"index", "decode", "explain"}
+    # Three rules reach the queue, so the study waits through three rounds.
+    assert {rule for rule, _, gpus in jobs if "gpu" not in gpus} == {"decode"}
 
 
 @pytest.fixture
@@ -233,10 +233,22 @@ def test_requests_follow_the_model_and_the_data_and_grow_on_retry():
         assert larger[1] > megabytes
 
 
-@pytest.mark.parametrize("rule", ["split", "admit", "statistics", "cache_minmax", "evaluate"])
+@pytest.mark.parametrize(
+    "rule", ["index", "split", "admit", "statistics", "cache_minmax", "evaluate"]
+)
 def test_a_rule_leaves_the_login_node_when_its_data_grow(rule):
     assert sizing.is_light(plan_of(3000), rule)
     assert not sizing.is_light(plan_of(100_000), rule)
+
+
+def test_large_files_and_large_networks_leave_the_login_node():
+    plan = plan_of(3000)
+    assert not sizing.is_light(plan, "decode")
+    plan.snapshot.survey["files"]["north"]["size"] = 3000 * 20_000_000
+    assert not sizing.is_light(plan, "index")
+    for model, is_light in {"densenet121": True, "vit": False}.items():
+        config = config_for({"north": hospital("n", 1)}, models=[model], training={})
+        assert sizing.is_light(unchecked_plan(config), "explain") == is_light
 
 
 @pytest.mark.slow

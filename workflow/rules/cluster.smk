@@ -1,4 +1,4 @@
-# The rules that a cluster always runs as jobs: their threads, their GPUs, and their sizes.
+# The slow rules: their threads, their GPUs, and their sizes. On little data, some skip the queue.
 GPUS = plan.config.compute.gpus
 
 for name, threads, gpus, size in [
@@ -19,6 +19,7 @@ for name, threads, gpus, size in [
             **outputs(name),
         log:
             log_file(name),
+        localrule: sizing.is_light(plan, name)
         conda:
             ENVIRONMENT
         threads: threads

@@ -60,6 +60,8 @@ def adjust_snakemake():
     workflow.dag_settings.force_incomplete = True
     if not workflow.is_main_process or workflow.dryrun:
         return
+    if workflow.local_exec:  # this limit's timer holds up the end of a call
+        workflow.scheduling_settings.max_jobs_per_timespan = None
     if workflow.executor_plugin and workflow.executor_plugin.name == "slurm":
         watch_jobs(workflow.executor_plugin.executor)
     elif workflow.local_exec and plan.config.compute.device != "cpu":
@@ -91,7 +93,10 @@ def log_file(name):
 def job_parameters(name):
     pattern = STAGES[name].name
     files = {"job": call.job_file(pattern), "receipt": str(receipt_path(pattern))}
-    return files | {"server": servers.address(name)}
+    # In a fork, numpy has one thread.
+    return files | {
+        "server": servers.address(name) if sizing.auditing_threads(plan, name) == 1 else ""
+    }
 
 
 def start_servers():

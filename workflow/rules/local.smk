@@ -29,6 +29,7 @@ for name in [
         localrule: sizing.is_light(plan, name)
         conda:
             ENVIRONMENT
+        threads: sizing.auditing_threads(plan, name)
         resources:
             **({} if sizing.is_light(plan, name) else request(sizing.summarising)),
         params:

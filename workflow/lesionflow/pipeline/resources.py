@@ -10,7 +10,8 @@ from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
 
 START_UP_MINUTES = 10
 DECODING_THREADS = 8
-EMBEDDED_CASES = 240
+AUDITING_THREADS = 8
+EMBEDDED_CASES, UNNAMED_HEAT_MAPS = 240, 8
 PIXEL_RULES = ("statistics", "cache_minmax", "cache_zscore")
 GFLOPS_PER_MINUTE = {"gpu": 60_000, "cpu": 2_400}
 LONGEST_MINUTES = 24 * 60  # most partitions allow a day, and a retry resumes from its checkpoint
@@ -80,10 +81,15 @@ def decoding(plan: Plan, hospital: str, **_: str) -> Request:
     return Request(files / 100, 1000 + 700 * DECODING_THREADS + files / 100)
 
 
+def _explaining_work(study: Study) -> float:
+    """One model places the cases, and each draws heat maps, which cost three passes apiece."""
+    work = [_work_per_view(study, model) * len(study.views) for model in study.models]
+    heat_maps = UNNAMED_HEAT_MAPS + len(study.explain)
+    return EMBEDDED_CASES * max(work) + 3 * heat_maps * sum(work)
+
+
 def explaining(plan: Plan, study: str) -> Request:
-    settings = plan.studies[study]
-    work = max(_work_per_view(settings, model) for model in settings.models) * len(settings.views)
-    return Request(10 + EMBEDDED_CASES * work / GFLOPS_PER_MINUTE["cpu"], 6000)
+    return Request(10 + _explaining_work(plan.studies[study]) / GFLOPS_PER_MINUTE["cpu"], 6000)
 
 
 def summarising(plan: Plan, study: str = "", hospital: str = "", **_: str) -> Request:
@@ -98,11 +104,23 @@ def _scores(plan: Plan, study: str) -> int:
     return sum(plan.snapshot.survey["cases"][study].values()) * (len(plan.runs(study)) + 10)
 
 
+def _bytes(plan: Plan, hospitals: list[str]) -> int:
+    return sum(plan.snapshot.survey["files"][name]["size"] for name in hospitals)
+
+
+def auditing_threads(plan: Plan, rule: str) -> int:
+    """The duplicate audit compares every pair of images, in matrix products that threads share."""
+    return AUDITING_THREADS if rule in ("split", "admit") and not is_light(plan, rule) else 1
+
+
 def is_light(plan: Plan, rule: str) -> bool:
     """Whether a rule stays within about a minute and 2 GB, and so may run on the login node."""
     for name, study in plan.studies.items():
         files = plan.file_count(study.hospitals)
         is_heavy = {
+            **dict.fromkeys(["decode", "train", "predict", "doctor"], True),
+            "index": files > 30_000 or _bytes(plan, study.hospitals) > 5e9,
+            "explain": _explaining_work(study) > GFLOPS_PER_MINUTE["cpu"],
             **dict.fromkeys(["split", "admit"], files > 30_000),
             **dict.fromkeys(["describe", "cohorts", "check_page"], files > 300_000),
             **dict.fromkeys(PIXEL_RULES, files * study.training.stored_size**2 * 2 > 5e9),
