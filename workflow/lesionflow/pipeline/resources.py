@@ -120,7 +120,7 @@ def is_light(plan: Plan, rule: str) -> bool:
         is_heavy = {
             **dict.fromkeys(["decode", "train", "predict", "doctor"], True),
             "index": files > 30_000 or _bytes(plan, study.hospitals) > 5e9,
-            "explain": _explaining_work(study) > GFLOPS_PER_MINUTE["cpu"],
+            "explain": _explaining_work(study) > 2 * GFLOPS_PER_MINUTE["cpu"],
             **dict.fromkeys(["split", "admit"], files > 30_000),
             **dict.fromkeys(["describe", "cohorts", "check_page"], files > 300_000),
             **dict.fromkeys(PIXEL_RULES, files * study.training.stored_size**2 * 2 > 5e9),
