@@ -1,3 +1,5 @@
+import atexit
+import gc
 import sys
 from pathlib import Path
 
@@ -5,6 +7,9 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 sys.path.insert(0, str(Path(workflow.snakefile).parent / "workflow"))
+# What a call builds lasts until its end, so collecting garbage as often as usual only costs time.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 from lesionflow.pipeline import opening
 

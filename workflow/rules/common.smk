@@ -92,10 +92,11 @@ def log_file(name):
 
 def job_parameters(name):
     pattern = STAGES[name].name
-    files = {"job": call.job_file(pattern), "receipt": str(receipt_path(pattern))}
-    # In a fork, numpy has one thread.
-    return files | {
-        "server": servers.address(name) if sizing.auditing_threads(plan, name) == 1 else ""
+    may_fork = sizing.auditing_threads(plan, name) == 1  # in a fork, numpy has one thread
+    return {
+        "job": call.job_file(pattern),
+        "receipt": str(receipt_path(pattern)),
+        "server": servers.address(name) if may_fork else "",
     }
 
 

@@ -37,7 +37,7 @@ def _over_squares(combine: np.ufunc, values: np.ndarray, width: int) -> np.ndarr
     for step in (side, 1):  # down, then across
         length = len(flat) - (width - 1) * step
         flat = reduce(combine, (flat[k * step :][:length] for k in range(width)))
-    return flat[: size * side].reshape(size, side)[:, :size].copy()
+    return np.array(flat[: size * side].reshape(size, side)[:, :size])
 
 
 def _mean(values: np.ndarray, width: int) -> np.ndarray:
