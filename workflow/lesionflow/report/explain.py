@@ -27,7 +27,7 @@ from lesionflow.training.hardware import CPU
 from lesionflow.training.scoring import load_network
 
 FEWEST_CELLS = 4  # across a map; with fewer, one cell covers a third of the picture's width
-MOST_NEW_CASES = 500
+MOST_NEW_CASES, CASES_AT_ONCE = 500, 8
 
 
 @dataclass(frozen=True)
@@ -108,12 +108,15 @@ class Explainer:
         images = self._images(case)
         return sorted(set(images.loc[images["view"].isin(self.seen), "device"]))
 
+    def _embed(self, cases: list[Json]) -> np.ndarray:
+        given = (torch.cat(list(map(part, cases))) for part in (self._input, self._present))
+        return embed(self.network, *given)
+
     def embedding(self, calls: pd.DataFrame, names: Names) -> Json:
         sample = even_sample(calls)
         cases = sample.to_dict("records")
-        points = project(
-            np.concatenate([embed(self.network, self._input(c), self._present(c)) for c in cases])
-        )
+        batches = (cases[k : k + CASES_AT_ONCE] for k in range(0, len(cases), CASES_AT_ONCE))
+        points = project(np.concatenate(list(map(self._embed, batches))))
         colourings = {
             "class": sample["label"].map(names.label),
             "hospital": sample["hospital"].map(names.hospital),
