@@ -156,6 +156,7 @@ def audit(
         "conflicting_pairs": int((pairs["first_label"] != pairs["second_label"]).sum()),
         "ids_in_two_hospitals": len(set[str]().union(*shared.values())),
         "uncropped_ultrasound": int(whole.sum()) if settings.crop != "lesion" else 0,
+        "model_labelled": int(images["model_labelled"].sum()),
         "hospitals_without_ids": by_image.index[by_image].tolist(),
         "split_by_image": bool(by_image[development["hospital"].unique()].any()),
         "split_from_sheet": bool(development["split"].any()),

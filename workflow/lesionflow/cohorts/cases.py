@@ -34,7 +34,7 @@ class CaseRules:
 
     @classmethod
     def of(cls, study: Eligibility) -> Self:
-        views, needs_lesion = list(study.views), study.crop == "lesion"
+        views, needs_lesion = list[str](study.views), study.crop == "lesion"
         return cls(
             views, needs_lesion, study.target, study.markers, study.where, study.missing_views
         )

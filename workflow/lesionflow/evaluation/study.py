@@ -13,6 +13,7 @@ from lesionflow.evaluation.added_value import clinical_results
 from lesionflow.evaluation.characteristics import characteristics, characteristics_by_class
 from lesionflow.evaluation.comparisons import compare
 from lesionflow.evaluation.estimates import values_of
+from lesionflow.evaluation.finding import finder_results
 from lesionflow.evaluation.heterogeneity import interactions, pooled_aucs
 from lesionflow.evaluation.learning import learning_curve
 from lesionflow.evaluation.predictions import (
@@ -49,6 +50,7 @@ def evaluate_study(
     rivals: list[Path],
     subsets: list[Path],
     subset_members: list[Path],
+    finding: list[Path],
     metrics: Path,
     evaluation: Path,
 ) -> None:
@@ -57,7 +59,8 @@ def evaluate_study(
     fitted: Fitted = read_json(tuning)
     records: list[Run] = list(map(read_json, runs))
     chosen = selected_seeds(selection)
-    remote = received(study, sources, fitted, _model_hashes(records, chosen), metrics.parent)
+    hashes = _model_hashes(records, chosen, [read_json(f)["weights"] for f in finding[:1]])
+    remote = received(study, sources, fitted, hashes, metrics.parent)
     table, subgroups = with_levels(pd.read_parquet(cases), study)
     trained = trained_models(
         pd.read_parquet(predictions), selection, table, study.target.names, study.evaluation
@@ -104,6 +107,7 @@ def evaluate_study(
         ],
         "learning_curve": learning_curve(subsets, subset_members, trained, table, study),
         "readers": _reader_studies(held_out, table, study, sources),
+        "finding": finder_results(finding, selection, held_out | validation, table, study),
         "remote": {},
     }
     for cohort, file in remote.items():
@@ -150,9 +154,11 @@ def _pairs(
     ]
 
 
-def _model_hashes(runs: list[Run], chosen: dict[str, list[int]]) -> dict[str, str]:
+def _model_hashes(
+    runs: list[Run], chosen: dict[str, list[int]], finder: list[str]
+) -> dict[str, str]:
     weights = {(run["settings"]["model"], run["settings"]["seed"]): run["weights"] for run in runs}
-    return {m: model_hash([weights[m, seed] for seed in seeds]) for m, seeds in chosen.items()}
+    return {m: model_hash([weights[m, s] for s in seeds] + finder) for m, seeds in chosen.items()}
 
 
 def _run_summaries(

@@ -12,7 +12,7 @@ from lesionflow.config.jobs import Geometry
 from lesionflow.errors import UserError
 from lesionflow.files import Json
 from lesionflow.images.decode import NEEDED, PIXELS, DecodedImages
-from lesionflow.images.found import Frame, agreement, likeliest_lesion, windows
+from lesionflow.images.found import Found, Frame, agreement, likeliest_lesion, windows
 from lesionflow.images.geometry import try_decode
 from lesionflow.images.lesions import box_around, drawn_outline
 from lesionflow.images.parallel import map_images
@@ -28,11 +28,10 @@ def unit_batches(images: pd.DataFrame, pictures: DecodedImages, size: int) -> It
 
 def found_outlines(
     network: Network, training: Json, images: pd.DataFrame, pictures: DecodedImages
-) -> Iterator[tuple[Json, np.ndarray, float]]:
-    """Each image's row, its lesion on the stored pixels, and the finder's confidence."""
+) -> Iterator[Found]:
     heats = lesion_heat(network, training, unit_batches(images, pictures, training["batch_size"]))
     for row, heat in zip(images.to_dict("records"), heats, strict=True):
-        yield row, *likeliest_lesion(heat, Frame.of(row))
+        yield Found(row, *likeliest_lesion(heat, Frame.of(row)))
 
 
 def place_of(row: Json, found: np.ndarray, confidence: float) -> Json:

@@ -1,6 +1,7 @@
 """Carries outlines between a stored picture and the finder's square, and turns them into crops."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -30,7 +31,7 @@ class Frame:
     def to_square(self, outline: np.ndarray, side: int) -> np.ndarray:
         tissue = Image.fromarray(outline).crop(self.tissue).convert("L")
         square = tissue.resize((side, side), Image.Resampling.BOX)
-        return np.asarray(upright(square, self.orientation)) / 255
+        return np.asarray(upright(square, self.orientation), float) / 255.0
 
     def to_stored(self, heat: np.ndarray) -> np.ndarray:
         left, top, right, bottom = self.tissue
@@ -40,6 +41,12 @@ class Frame:
             (right - left, bottom - top), Image.Resampling.BILINEAR
         )
         return stored
+
+
+class Found(NamedTuple):
+    row: Json
+    outline: np.ndarray  # on the stored pixels
+    confidence: float
 
 
 def training_outline(row: Json, side: int) -> np.ndarray:

@@ -41,7 +41,7 @@ def _over_squares(combine: np.ufunc, values: np.ndarray, width: int) -> np.ndarr
 
 
 def _mean(values: np.ndarray, width: int) -> np.ndarray:
-    return _over_squares(np.add, values, width) / width**2
+    return np.asarray(_over_squares(np.add, values, width) / width**2)
 
 
 def _spread(grey: np.ndarray, width: int) -> np.ndarray:

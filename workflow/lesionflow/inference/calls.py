@@ -25,6 +25,7 @@ from lesionflow.schema.results import Tuned
 from lesionflow.sheets.hospital import HospitalSheets
 
 UNFAMILIAR = "unlike the pictures that the model was trained on"
+DECODED = "decoded"
 Columns = dict[str, np.ndarray]
 
 
@@ -96,14 +97,14 @@ def call_cases(
     scratch: Path,
     threads: int = 1,
     score_unfamiliar: bool = False,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row per case of an index, and a row per picture that the network saw.
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """A row per case of an index, per image that was scored, and per crop that the network saw.
 
     A case that is not scored has a `note` and no scores.
     """
-    file, decoded = model.file, scratch / "decoded"
-    rules = CaseRules(file["views"], needs_lesion=model.geometry.margin is not None)
-    images, _ = decode_as_drawn(index, model.geometry, threads, decoded)
+    file, decoded = model.file, scratch / DECODED
+    rules = CaseRules(file["views"], model.crop == "lesion", missing_views=file["missing_views"])
+    images, _ = decode_as_drawn(index, model.decoding, threads, decoded)
     images = build_cases(images, sheets, rules)
     _refuse_unscorable(images, file)
     is_held_back = in_same_case(
@@ -113,11 +114,11 @@ def call_cases(
     nothing = np.empty((0, len(file["classes"])))
     scored = wanted[CASE].iloc[:0].assign(**score_columns(nothing, file["classes"], file))
     if len(wanted):
-        seen = model.prepare(wanted, decoded, scratch)
+        seen = model.prepare(wanted, decoded, scratch, threads)
         cases, probabilities = model.score(seen, scratch)
         scored = cases[CASE].assign(
             **score_columns(probabilities, file["classes"], file),
             **_combined_columns(wanted, probabilities, sheets, file),
         )
     table = images[CASE].drop_duplicates().merge(scored, how="left")
-    return table.join(_notes(images, file), on=CASE), seen
+    return table.join(_notes(images, file), on=CASE), wanted, seen

@@ -39,6 +39,13 @@ def checked(kind: type[Checked], keys: Json, option: str) -> Checked:
         raise UserError(f"{option}: " + "; ".join(map(explain, error.errors()))) from None
 
 
+def require_new_folder(folder: Path | None, but_for: str = "") -> None:
+    if not (folder and folder.exists()):
+        return
+    if not folder.is_dir() or any(path.name != but_for for path in folder.iterdir()):
+        raise UserError(f"{folder} exists. Name a new folder, or delete it first.")
+
+
 def _hospital(model: ModelFile, reading: Json) -> Hospital:
     hospital = checked(Hospital, {"device_crops": model["device_crops"]} | reading, "--reading")
     # With no cohorts to keep apart, one woman may be scored under several ids.

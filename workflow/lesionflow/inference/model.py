@@ -1,5 +1,6 @@
 """An exported model. New images go through the same code as the study's own."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
@@ -7,12 +8,24 @@ import numpy as np
 import pandas as pd
 
 from lesionflow.cohorts.normalisation import write_normalised
+from lesionflow.config.base import Crop
 from lesionflow.config.jobs import Geometry
 from lesionflow.errors import UserError
 from lesionflow.files import Json, file_hash, read_json
+from lesionflow.finding.crops import found_outlines, write_crops
 from lesionflow.images.decode import DecodedImages
+from lesionflow.images.found import Found
+from lesionflow.images.lesions import box_around
 from lesionflow.metrics import recalibrate
-from lesionflow.schema.model import MODEL_FORMAT, WEIGHTS, ModelFile, model_hash
+from lesionflow.models.factory import build_finder
+from lesionflow.schema.model import (
+    FINDER_WEIGHTS,
+    MODEL_FORMAT,
+    WEIGHTS,
+    ModelFile,
+    model_hash,
+    weight_files,
+)
 from lesionflow.training.cases import Cases, Pixels
 from lesionflow.training.hardware import CPU
 from lesionflow.training.scoring import load_network, score
@@ -25,7 +38,8 @@ def _from_format_1(file: Json) -> Json:
         "training": {"backbone_scaling": False} | file["training"],
         "members": {WEIGHTS: file["weights_sha256"]},
         "grain": {},
-        **dict.fromkeys(["protocol", "clinical", "recalibrated"]),
+        "missing_views": "exclude",
+        **dict.fromkeys(["finder", "protocol", "clinical", "recalibrated"]),
     }
 
 
@@ -36,7 +50,7 @@ def read_model(folder: Path) -> ModelFile:
         if (version := file["format_version"]) > MODEL_FORMAT:
             raise UserError(f"{folder} has model format {version}. Upgrade lesionflow to open it.")
         model = cast(ModelFile, _from_format_1(file) if version == 1 else file)
-        members, named = model["members"], model["weights_sha256"]
+        members, named = weight_files(model["members"], model["finder"]), model["weights_sha256"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(
             f"{folder} is not an exported model. "
@@ -54,15 +68,33 @@ def read_model(folder: Path) -> ModelFile:
 
 
 class ExportedModel:
+    """`decoding` is how files are first read: for the classifier, or else for its finder."""
+
     def __init__(self, folder: Path) -> None:
         self.file = read_model(folder)
-        self.geometry = Geometry(**self.file["geometry"])
+        self.geometry = self.decoding = Geometry(**self.file["geometry"])
+        self.crop: Crop = "none" if self.geometry.margin is None else "lesion"
         self.networks = [
             load_network(self.file, folder / name, CPU) for name in self.file["members"]
         ]
+        if finder := self.file["finder"]:
+            size, self.crop = finder["training"]["image_size"], "found"
+            self.decoding = Geometry(size=size, margin=None, orient=False)
+            self.finder = load_network(finder, folder / FINDER_WEIGHTS, CPU, build_finder)
 
-    def prepare(self, images: pd.DataFrame, decoded: Path, scratch: Path) -> pd.DataFrame:
+    def find(self, images: pd.DataFrame, decoded: Path) -> Iterator[Found]:
+        assert self.file["finder"]
+        training = self.file["finder"]["training"]
+        return found_outlines(self.finder, training, images, DecodedImages([decoded]))
+
+    def prepare(
+        self, images: pd.DataFrame, decoded: Path, scratch: Path, threads: int
+    ) -> pd.DataFrame:
         """Cache what the network sees of these images, and return a row for each picture."""
+        if finder := self.file["finder"]:
+            boxes = np.array([box_around(found.outline) for found in self.find(images, decoded)])
+            decoded, windows = scratch / "crops", finder["windows"]
+            images = write_crops(images, boxes, self.geometry, windows, threads, decoded)
         method, read = self.file["training"]["normalisation"], DecodedImages([decoded]).read
         write_normalised(images, read, self.file["statistics"], method, scratch / CACHE)
         return images.reset_index(drop=True)

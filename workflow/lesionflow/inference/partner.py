@@ -39,14 +39,14 @@ class Partner:
         private: Path,
     ) -> None:
         refuse_misspelt_mappings(hospital, protocol.columns)
-        sources, self.decoded = Sources(), scratch / PARTNER / "decoded" / model.geometry.key
+        sources, self.decoded = Sources(), scratch / PARTNER / "decoded" / model.decoding.key
         sheets = open_sheets(hospital, sources)
         if hospital.sheet:
             sheets.require([protocol.target.column, *protocol.where])
         columns = [column for column in protocol.descriptive_columns if sheets.provides(column)]
-        crop = "none" if model.geometry.margin is None else "lesion"
-        views: Json = {"views": model.file["views"]}
-        shared: Json = {"hospitals": {PARTNER: hospital}, "crop": crop, "markers": protocol.markers}
+        views: Json = {"views": model.file["views"], "missing_views": model.file["missing_views"]}
+        shared: Json = {"hospitals": {PARTNER: hospital}, "markers": protocol.markers}
+        shared["crop"] = model.crop
         eligibility = Eligibility(
             **shared,
             external=[External(name=PARTNER, hospital=PARTNER)],
@@ -68,10 +68,13 @@ class Partner:
         index, audit = scratch / "images.parquet", scratch / "audit.json"
         tables = [scratch / "rows.parquet"], [scratch / "duplicates.parquet"]
         index_hospital(PARTNER, hospital, sources, threads, index)
-        decode_hospital(model.geometry, threads, index, self.decoded)
+        decode_hospital(model.decoding, threads, index, self.decoded)
         admit_external(eligibility, sources, PARTNER, [self.decoded], [], None, scratch)
         summarise_cohorts(cataloguing, sources, *tables, scratch, is_sibling=True)
-        size, page = model.file["training"]["image_size"], private / "check.html"
+        size, page = (
+            (model.file["finder"] or model.file)["training"]["image_size"],
+            private / "check.html",
+        )
         write_check_page(cataloguing, sources, PARTNER, size, *tables, [self.decoded], audit, page)
         copy(scratch / "exclusions.csv", private / "exclusions.csv")
 

@@ -10,8 +10,14 @@ import torch
 
 from lesionflow.errors import UserError
 from lesionflow.files import closed_to_others, csv_text, write_text
-from lesionflow.inference.calls import UNFAMILIAR, call_cases
-from lesionflow.inference.inputs import READING, index_files, index_rows, option_keys
+from lesionflow.inference.calls import DECODED, UNFAMILIAR, call_cases
+from lesionflow.inference.inputs import (
+    READING,
+    index_files,
+    index_rows,
+    option_keys,
+    require_new_folder,
+)
 from lesionflow.inference.model import CACHE, ExportedModel
 from lesionflow.training.hardware import keep_freed_memory
 
@@ -37,6 +43,7 @@ def predict(
     covariates: Annotated[str, "a single image's covariates, as in '{age: 54}'"] = "",
     reading: Annotated[str, READING] = "",
     explain: Annotated[Path | bool, "write a page of heat maps, under this name if given"] = False,
+    outlines: Annotated[Path | None, "a new folder for found outlines, as LabelMe files"] = None,
     score_unfamiliar: Annotated[bool, "score even pictures unlike the training data"] = False,
 ) -> None:
     """Score new cases, offline and on the CPU."""
@@ -46,6 +53,7 @@ def predict(
     for path in (output, page):
         if path and path.exists():
             raise UserError(f"{path} exists. Name a new file, or delete it first.")
+    require_new_folder(outlines)
     if page and page == output:
         raise UserError("--output and --explain name one file. Give each its own.")
     keys = {"box_format": box_format} | option_keys("--reading", reading)
@@ -57,6 +65,10 @@ def predict(
 
     keep_freed_memory()
     exported, threads = ExportedModel(model), torch.get_num_threads()
+    if outlines and exported.crop != "found":
+        raise UserError("--outlines needs a model from a study with `crop: found`.")
+    if (mask or box) and exported.crop == "found":
+        raise UserError("This model finds the lesion itself. Leave out --mask and --box.")
     if is_single:
         row = option_keys("--covariates", covariates) | {"image": images, "mask": mask, "box": box}
         indexed = index_rows(exported.file, keys, pd.DataFrame([row]))
@@ -65,12 +77,17 @@ def predict(
         indexed = index_files(exported.file, {source: str(images)} | keys, threads)
     # The pixels may not fit in memory, and what is written names patients.
     with closed_to_others(), tempfile.TemporaryDirectory() as name:
-        scores, seen = call_cases(exported, *indexed, Path(name), threads, score_unfamiliar)
+        scores, scored, seen = call_cases(exported, *indexed, Path(name), threads, score_unfamiliar)
         text = csv_text(scores.drop(columns="hospital"))
         if output:
             write_text(output, text)
         else:
             sys.stdout.write(text)
+        if outlines:
+            from lesionflow.images.annotations.labelme_export import write_outlines
+
+            write_outlines(exported.find(scored, Path(name, DECODED)), scored["path"], outlines)
+            print(f"Wrote {outlines}: model-labelled outlines, to be checked.", file=sys.stderr)
         if page:
             from lesionflow.report.explain import write_new_cases_page
 

@@ -21,12 +21,12 @@ from lesionflow.evaluation.validation_file import as_text
 from lesionflow.files import closed_to_others, copy, write_csv, write_json, write_text
 from lesionflow.images.grain import is_unfamiliar
 from lesionflow.inference.calls import UNFAMILIAR, score_columns
-from lesionflow.inference.inputs import READING, checked, option_keys
+from lesionflow.inference.inputs import READING, checked, option_keys, require_new_folder
 from lesionflow.inference.model import ExportedModel
 from lesionflow.inference.partner import Partner
 from lesionflow.report.html import render
 from lesionflow.report.partner import write_partner_report
-from lesionflow.schema.model import MODEL_FORMAT, ModelFile
+from lesionflow.schema.model import MODEL_FORMAT, ModelFile, weight_files
 from lesionflow.training.hardware import keep_freed_memory
 
 TARGET = "for a model of format 1: the label's column, or '{column: til, cutoff: 10}'"
@@ -97,20 +97,13 @@ def _write_recalibrated(
             "cases": len(scored.calls),
         },
     }
-    for name in model["members"]:
+    for name in weight_files(model["members"], model["finder"]):
         copy(source / name, folder / name)
     card = source / "README.md"
     original = card.read_text(encoding="utf-8") if card.exists() else ""
     write_text(folder / "README.md", render("recalibrated.md.jinja", model=local) + original)
     write_json(folder / "model.json", local)
     print(f"Wrote {folder}, the model as recalibrated at {site}.")
-
-
-def _require_new(folder: Path | None, but_for: set[str]) -> None:
-    if not (folder and folder.exists()):
-        return
-    if not folder.is_dir() or {path.name for path in folder.iterdir()} - but_for:
-        raise UserError(f"{folder} exists. Name a new folder, or delete it first.")
 
 
 def validate(
@@ -126,8 +119,8 @@ def validate(
     markers: Annotated[str, "with --target subtype, as in '{ki67_cutoff: 20}'"] = "",
 ) -> None:
     """Evaluate a model on your hospital's cases, offline, and write a file that is safe to send."""
-    _require_new(output, but_for={"private"})  # a run that stopped leaves its check page
-    _require_new(recalibrate, but_for=set())
+    require_new_folder(output, but_for="private")  # a run that stopped leaves its check page
+    require_new_folder(recalibrate)
     if recalibrate and not site.strip():
         raise UserError("A recalibrated model says where it is from. Add --site 'YOUR HOSPITAL'.")
     if recalibrate and recalibrate.resolve() == output.resolve():
@@ -148,7 +141,7 @@ def validate(
         with tempfile.TemporaryDirectory(dir=private) as name:
             partner = Partner(hospital, exported, protocol, threads, Path(name), private)
             require_enough_patients(partner.cases, classes)
-            seen = exported.prepare(partner.images, partner.decoded, Path(name))
+            seen = exported.prepare(partner.images, partner.decoded, Path(name), threads)
             cases, probabilities = exported.score(seen, Path(name))
         scores = cases[[*CASE, "label"]].assign(**score_columns(probabilities, classes, file))
         odd = is_unfamiliar(partner.images, file["grain"]).rename("unfamiliar")

@@ -63,7 +63,7 @@ class Explainer:
         return self.images.get_group(tuple(case[column] for column in CASE))
 
     def _pixels(self, case: Json) -> torch.Tensor:
-        """The first image of each view, as a batch of one. Any image stands in for an absent one."""
+        """Each view's first image, as a batch of one. Any image stands in for an absent view."""
         images = self._images(case)
         rows = images.groupby("view")["at"].first()
         rows = rows.reindex(self.settings["views"], fill_value=rows.iloc[0])

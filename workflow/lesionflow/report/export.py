@@ -18,9 +18,18 @@ from lesionflow.images.grain import familiar_grain
 from lesionflow.report.html import render
 from lesionflow.report.names import Names
 from lesionflow.report.wording import calls_note, estimate_text, overall, pick
-from lesionflow.schema.model import MODEL_FORMAT, WEIGHTS, ModelFile, TunedClinical, model_hash
+from lesionflow.schema.model import (
+    FINDER_WEIGHTS,
+    MODEL_FORMAT,
+    WEIGHTS,
+    ExportedFinder,
+    ModelFile,
+    TunedClinical,
+    model_hash,
+    weight_files,
+)
 from lesionflow.schema.results import Results
-from lesionflow.schema.runs import Run
+from lesionflow.schema.runs import FinderRun, Run, RunSettings
 from lesionflow.schema.tuning import Fitted
 from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sources import Sources
@@ -79,11 +88,25 @@ def _clinical(fitted: Fitted, model: str) -> TunedClinical | None:
     return {**fitted["clinical"], "tuned": {n: fitted["tuned"][n] for n in (ALONE, COMBINED)}}
 
 
+def _for_scoring(settings: RunSettings) -> RunSettings:
+    return {**settings, "training": {key: settings["training"][key] for key in SCORING_SETTINGS}}
+
+
+def _export_finder(record: Path | None, study: Study, folder: Path) -> ExportedFinder | None:
+    if not (record and study.finder):
+        return None
+    run: FinderRun = read_json(record)
+    copy(record.with_name(WEIGHTS), folder / FINDER_WEIGHTS)
+    settings = _for_scoring(run["settings"])
+    return {**settings, "windows": study.finder.windows, "weights": run["weights"]}
+
+
 def export_models(
     settings: Description,
     development: Eligibility,
     sources: Sources,
     device_crops: Json,
+    finder: Path | None,
     rows: Path,
     cases: Path,
     tuning: Path,
@@ -109,16 +132,19 @@ def export_models(
                 copy(path.with_name(WEIGHTS), folder / name / file)
                 members[file] = record
         first = next(iter(members.values()))
+        hashes = {file: run["weights"] for file, run in members.items()}
+        its_finder = _export_finder(finder, study, folder / name)
         model: ModelFile = {
-            **first["settings"],
+            **_for_scoring(first["settings"]),
             "format_version": MODEL_FORMAT,
             "views": architecture(name).views(study.views),
-            "training": {key: first["settings"]["training"][key] for key in SCORING_SETTINGS},
+            "missing_views": study.missing_views,
             "geometry": Geometry.of(study).model_dump(),
             "device_crops": device_crops,
             "statistics": first["statistics"],
-            "weights_sha256": model_hash([run["weights"] for run in members.values()]),
-            "members": {file: run["weights"] for file, run in members.items()},
+            "weights_sha256": model_hash(list(weight_files(hashes, its_finder).values())),
+            "members": hashes,
+            "finder": its_finder,
             **fitted["tuned"][name],
             "protocol": protocol,
             "clinical": _clinical(fitted, name),

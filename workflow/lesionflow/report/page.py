@@ -13,6 +13,7 @@ from lesionflow.report.sections.added_value import added_value
 from lesionflow.report.sections.analysis import analysis_methods
 from lesionflow.report.sections.cases import cases, leakage_audit
 from lesionflow.report.sections.checklists import checklists
+from lesionflow.report.sections.finding import lesion_finding
 from lesionflow.report.sections.heterogeneity import hospitals, subgroups
 from lesionflow.report.sections.methods import data_methods, training_methods
 from lesionflow.report.sections.performance import calibration_and_utility, models, performance
@@ -30,6 +31,7 @@ RESULTS = {
     "Performance": performance,
     "Calibration and clinical utility": calibration_and_utility,
     "Local recalibration": recalibration,
+    "Finding the lesion": lesion_finding,
     "Models and seeds": models,
     "Added value": added_value,
     "Readers": readers,

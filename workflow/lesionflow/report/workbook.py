@@ -40,8 +40,10 @@ def _characteristics(table: Characteristics) -> list[Json]:
 
 
 def _analyses(results: Results) -> Json:
-    clinical = results["clinical"]
+    clinical, finding = results["clinical"], results["finding"]
     return {
+        "finder": finding and list(map(flatten, finding["cohorts"])),
+        "drawn_against_found": finding and finding["crops"],
         "added_value": clinical and clinical["added_value"],
         "clinical_coefficients": clinical and clinical["terms"],
         "pooled_auc": [

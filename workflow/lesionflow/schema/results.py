@@ -81,6 +81,30 @@ class RunSummary(TypedDict):
     versions: dict[str, str]
 
 
+class FinderCohort(TypedDict):
+    """Against what people drew. Model-labelled outlines count nowhere."""
+
+    cohort: str
+    pictures: int
+    drawn: int  # of them, those with an outline or a box
+    dice: Interval  # the mean over those with an outline
+    found: Interval  # the share whose box overlaps the drawn one by half or more
+
+
+class CropComparison(ComparisonRow):
+    """One model's AUC with drawn crops less that with found ones, on the same cases."""
+
+    model: str
+    drawn_auc: float
+    found_auc: float
+
+
+class Finding(TypedDict):
+    trained_on: int  # pictures
+    cohorts: list[FinderCohort]
+    crops: list[CropComparison]
+
+
 class Tuned(TypedDict):
     thresholds: dict[str, float]  # by operating point
     temperature: float | None
@@ -111,4 +135,5 @@ class Results(Performance):
     pooled: dict[str, PooledAuc]  # by model; empty without two external hospitals
     learning_curve: list[LearningPoint]  # by rising share
     readers: dict[str, ReaderStudy]  # by cohort
+    finding: Finding | None  # with `crop: found`
     remote: dict[str, RemoteCohort]  # the cohorts that were scored at their own hospitals

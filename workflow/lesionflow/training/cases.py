@@ -39,7 +39,7 @@ class Pixels:
 
     def split(self, values: np.ndarray, batch_size: int) -> tuple[Tensor, ...]:
         """Something of each case, in the same batches as its images."""
-        return torch.from_numpy(values).to(self.device).split(batch_size)
+        return torch.split(torch.from_numpy(values).to(self.device), batch_size)
 
     def _read_ahead(self, rows: np.ndarray, batch_size: int) -> Iterator[np.ndarray]:
         with ThreadPoolExecutor(1) as reader:

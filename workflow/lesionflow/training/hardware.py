@@ -13,7 +13,7 @@ from lesionflow.errors import UserError
 from lesionflow.files import Json
 from lesionflow.training.cards import claim, given_by_slurm, in_slurm_job, release, visible_cards
 from lesionflow.training.diagnosis import diagnose
-from lesionflow.training.kernels import pool_before_convolving, use_matrix_gradients
+from lesionflow.training.kernels import pool_before_convolving
 
 CPU = torch.device("cpu")
 LARGEST_UNFUSED_SIZE = 256  # plain attention keeps a weight for every pair of patches
@@ -107,12 +107,8 @@ def choose_kernels(
 ) -> None:
     """Make a network's training step cheaper on this hardware, in this number format."""
     pool_before_convolving(network)
-    if device.type != "cpu":
-        return
-    if half == torch.bfloat16:
+    if device.type == "cpu" and half == torch.bfloat16:
         avoid_slow_cpu_kernels(network, image_size)
-    elif half is None and torch.backends.cpu.get_cpu_capability() == "AVX2":
-        use_matrix_gradients(network)  # here torch's gradients of weights run at half speed
 
 
 def describe(device: torch.device) -> str:

@@ -6,6 +6,7 @@ from lesionflow.report.blocks import Block, Heading, Paragraph
 from lesionflow.report.facts import Facts
 from lesionflow.report.findings import without_ids
 from lesionflow.report.names import VIEWS
+from lesionflow.report.sections.finding import finder_methods
 from lesionflow.report.sections.selection import selection
 from lesionflow.report.sections.summary import outcome
 from lesionflow.report.wording import TO_AUTHORS, counted, listed, sentences
@@ -96,7 +97,7 @@ def _preprocessing(facts: Facts) -> str:
     stored, scaling = training.stored_size, training.normalisation
     steps = [
         "made grey",
-        study.crop == "lesion"
+        study.crop != "none"
         and f"cropped to a square {1 + 2 * study.margin:g} times the lesion's longer side",
         f"resized to {stored} \N{MULTIPLICATION SIGN} {stored} pixels",
         stored != training.image_size and f"centre-cropped to {training.image_size}",
@@ -116,6 +117,15 @@ def _preprocessing(facts: Facts) -> str:
         f"Training images were augmented with {listed(changes)}."
         if changes
         else "There was no augmentation.",
+        study.missing_views == "keep"
+        and "Cases that lacked a view were kept, and the network ignored the absent views.",
+        training.drop_views
+        and f"In training, each view of a case was hidden with probability {training.drop_views:g}"
+        ", though never all.",
+        study.crop != "none"
+        and (unconfirmed := facts.audit["model_labelled"])
+        and f"The outlines of {counted(unconfirmed, 'image')} were model-labelled, and no one "
+        "had confirmed them.",
     )
 
 
@@ -130,6 +140,7 @@ def data_methods(facts: Facts) -> list[Block]:
         Paragraph(_cohorts(facts)),
         Heading("Images"),
         Paragraph(_preprocessing(facts)),
+        Paragraph(finder_methods(facts)),
     ]
 
 

@@ -52,6 +52,7 @@ def _not_done(facts: Facts, name: str) -> str:
         "the check for duplicates of development pictures and for shared patients",
         "the comparison of its characteristics with the training cohort's",
         len(results["runs"]) > 1 and "the results of single seeds and of other models",
+        study.finder and "the comparison of found with drawn lesions",
         study.compare_with and "the comparison with other studies",
         study.learning_curve and "the learning curve",
         results["clinical"]
