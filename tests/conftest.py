@@ -1,17 +1,24 @@
-import contextlib
 import copy
-import os
 import shutil
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import yaml
-from filelock import FileLock
 from hypothesis import settings
 
 import lesionflow.tracking  # noqa: F401  (turns MLflow's telemetry off before any test imports it)
-from support import STUDY, TINY_MODEL, config_for, hospital, picture, run, snakemake, write_dicom
+from support import (
+    STUDY,
+    TINY_MODEL,
+    built_once,
+    config_for,
+    hospital,
+    picture,
+    run,
+    snakemake,
+    write_dicom,
+)
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -47,7 +54,9 @@ def _sheets():
 def pytest_collection_modifyitems(items):
     for test in items:
         is_slow = test.path.stem.removeprefix("test_") in SLOW_FILES
-        if is_slow or {"finished", "small", "cluster"} & set(test.fixturenames):
+        if is_slow or {"finished", "small", "cluster", "both_sides", "found"} & set(
+            test.fixturenames
+        ):
             test.add_marker(pytest.mark.slow)
     # These mostly wait, which costs nothing while other tests have work to do.
     items.sort(key=lambda test: "cluster" not in test.fixturenames)
@@ -55,14 +64,11 @@ def pytest_collection_modifyitems(items):
 
 def _run_once(factory, name, make_config):
     """A study that has run to its end, shared by all test processes."""
-    base = factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
-    with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            folder.mkdir()
-            with contextlib.chdir(folder):
-                (folder / "terminal.txt").write_text(snakemake(folder, make_config(folder)))
-    assert (folder / "results/.tracked").exists(), "the shared study failed in an earlier test"
+
+    def build(folder):
+        (folder / "terminal.txt").write_text(snakemake(folder, make_config(folder)))
+
+    folder = built_once(factory, name, build)
     config = yaml.safe_load((folder / "config.yaml").read_text())
     return SimpleNamespace(folder=folder, config=config, study=folder / STUDY)
 

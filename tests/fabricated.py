@@ -57,5 +57,5 @@ def fabricate(raw):
     tune_models(Tuning.of(config, study), Sources(), rows, [scores], selection, tuning)
     given = [cohorts.folder / "private/cases.parquet", selection, scores, tuning, runs]
     description = Description.of(config, "study", study)
-    evaluate_study(description, Sources(), *given, [], [], [], [], metrics, evaluation)
+    evaluate_study(description, Sources(), *given, [], [], [], [], [], metrics, evaluation)
     return Facts(study, read_json(evaluation), cohorts.audit)

@@ -1,5 +1,6 @@
 """Builds synthetic inputs, and runs the workflow or its data stages on them."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -14,9 +15,11 @@ import pandas as pd
 import pydicom
 import pytest
 import yaml
+from filelock import FileLock
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from lesionflow import cli
 from lesionflow.config.recipes import RECIPES, overlay
 from lesionflow.config.training import Training
 from lesionflow.files import file_hash, read_json, remove
@@ -255,3 +258,21 @@ def artifact(run, name):
 
 def nothing():
     """Stands in for a job's function, where only its receipt matters."""
+
+
+def built_once(factory, name, build):
+    """A folder that `build` fills, as its working directory, for all test processes to read."""
+    base = factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            folder.mkdir()
+            with contextlib.chdir(folder):
+                build(folder)
+            Path(f"{folder}.built").touch()
+    assert Path(f"{folder}.built").exists(), f"the {name} failed in an earlier test"
+    return folder
+
+
+def lesionflow(*arguments):
+    return cli.main(list(map(str, arguments)))

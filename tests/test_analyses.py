@@ -232,6 +232,10 @@ def clinical_cohorts(labels, classes, scores, **covariates):
     return cases[cohorts == "train"], *(everyone.subset(cohorts == c) for c in cohorts[[300, 600]])
 
 
+def fitted_scores(train, validation, external, name):
+    return clinical_scores(fit_clinical(train, validation, [name]), external.cases, external.scores)
+
+
 def test_the_clinical_model_is_logistic_and_adds_to_the_image():
     random, labels = np.random.default_rng(0), np.arange(900) % 2
     age = 50 + 10 * (labels + random.normal(size=900))
@@ -239,7 +243,7 @@ def test_the_clinical_model_is_logistic_and_adds_to_the_image():
     train, validation, south = clinical_cohorts(
         labels, CLASSES, np.column_stack([1 - risk, risk]), age=age.astype(str)
     )
-    results = clinical_scores(fit_clinical(train, validation, ["age"]), south)
+    results = fitted_scores(train, validation, south, "age")
     fit = sm.Logit(labels[:300], sm.add_constant(age[:300])).fit(disp=0)
     expected = fit.predict(sm.add_constant(age[600:]))
     np.testing.assert_allclose(results["clinical only"][:, 1], expected, atol=0.01)
@@ -253,7 +257,7 @@ def test_a_level_keeps_its_class_shares_however_another_hospital_spells_it():
     train, validation, south = clinical_cohorts(
         labels, list("abc"), np.full((900, 3), 1 / 3), shape=shape
     )
-    alone = clinical_scores(fit_clinical(train, validation, ["shape"]), south)["clinical only"]
+    alone = fitted_scores(train, validation, south, "shape")["clinical only"]
     np.testing.assert_allclose(alone[[0, -1]], [[0.6, 0.3, 0.1], [0.1, 0.3, 0.6]], atol=0.01)
 
 
@@ -261,7 +265,7 @@ def test_a_missing_number_has_a_risk_of_its_own():
     labels = np.tile(np.repeat([0, 1, 0, 1], [100, 100, 10, 90]), 3)
     age = np.tile([str(30 + k % 20) for k in range(200)] + [""] * 100, 3)
     train, validation, south = clinical_cohorts(labels, CLASSES, np.full((900, 2), 0.5), age=age)
-    alone = clinical_scores(fit_clinical(train, validation, ["age"]), south)["clinical only"]
+    alone = fitted_scores(train, validation, south, "age")["clinical only"]
     assert alone[[0, -1], 1] == pytest.approx([0.5, 0.9], abs=0.01)
 
 

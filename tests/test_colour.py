@@ -94,9 +94,11 @@ def test_an_ultrasound_study_lists_flow_unless_it_is_kept(options, study, expect
 
 def test_predict_notes_flow_and_reading_can_keep_it():
     tuned = {"thresholds": {}, "temperature": None, "clinical": None, "grain": {}}
+    tuned["missing_views"] = "exclude"
     model = SimpleNamespace(
         file={"views": ["US"], "classes": ["no", "yes"], "device_crops": {}} | tuned,
-        geometry=Geometry(size=8, margin=None, orient=False),
+        crop="none",
+        decoding=Geometry(size=8, margin=None, orient=False),
         prepare=lambda images, *_: images,
         score=lambda images, _: (images, np.tile([0, 1], (len(images), 1))),
     )

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from lesionflow.pipeline import code
-from lesionflow.pipeline.graph.cohorts import admit, cohorts, split, statistics
+from lesionflow.pipeline.graph.cohorts import admit, cohorts, split
+from lesionflow.pipeline.graph.pixels import statistics
 from lesionflow.pipeline.graph.results import evaluate
 from lesionflow.pipeline.graph.runs import link, select, train, tune
 from lesionflow.pipeline.identity import TRAINING

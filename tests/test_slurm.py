@@ -213,8 +213,8 @@ def test_a_job_that_the_kernel_kills_says_so_in_its_log():
     assert Path("job.log").read_text().endswith("Killed, most likely for memory.\n")
 
 
-def plan_of(files):
-    plan = unchecked_plan(config_for({"north": hospital("n", 1)}, training={}))
+def plan_of(files, **study):
+    plan = unchecked_plan(config_for({"north": hospital("n", 1)}, training={}, **study))
     plan.snapshot.survey["files"]["north"]["count"] = files
     plan.snapshot.survey["cases"]["study"] = {"north": files}
     return plan
@@ -247,8 +247,7 @@ def test_large_files_and_large_networks_leave_the_login_node():
     plan.snapshot.survey["files"]["north"]["size"] = 3000 * 20_000_000
     assert not sizing.is_light(plan, "index")
     for model, is_light in {"densenet121": True, "vit": False}.items():
-        config = config_for({"north": hospital("n", 1)}, models=[model], training={})
-        assert sizing.is_light(unchecked_plan(config), "explain") == is_light
+        assert sizing.is_light(plan_of(1, models=[model]), "explain") == is_light
 
 
 @pytest.mark.slow

@@ -5,6 +5,8 @@ from lesionflow.config.evaluation import Evaluation, Subgroup
 from lesionflow.config.target import Markers, Target
 from lesionflow.files import digest
 
+NOTATION = {"unit", "her2_plus"}  # keys that say how a sheet writes values, not what a label is
+
 
 class Protocol(Settings):
     target: Target
@@ -19,8 +21,8 @@ class Protocol(Settings):
     @property
     def target_hash(self) -> str:
         """The same wherever labels mean the same, whatever their column is called."""
-        target = self.target
-        return digest(list(target.classes.items()), target.cutoff, self.markers.model_dump())
+        target, cutoffs = self.target, self.markers.model_dump(exclude=NOTATION).values()
+        return digest(list(target.classes.items()), target.cutoff, list(map(float, cutoffs)))
 
     @property
     def descriptive_columns(self) -> list[str]:

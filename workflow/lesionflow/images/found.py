@@ -31,7 +31,7 @@ class Frame:
     def to_square(self, outline: np.ndarray, side: int) -> np.ndarray:
         tissue = Image.fromarray(outline).crop(self.tissue).convert("L")
         square = tissue.resize((side, side), Image.Resampling.BOX)
-        return np.asarray(upright(square, self.orientation), float) / 255.0
+        return np.asarray(np.divide(np.asarray(upright(square, self.orientation)), 255))
 
     def to_stored(self, heat: np.ndarray) -> np.ndarray:
         left, top, right, bottom = self.tissue

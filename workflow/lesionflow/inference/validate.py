@@ -11,7 +11,8 @@ import torch
 from lesionflow.catalog import CASE
 from lesionflow.cohorts.audit import case_devices
 from lesionflow.config.hospital import Hospital
-from lesionflow.config.protocol import Protocol
+from lesionflow.config.protocol import NOTATION, Protocol
+from lesionflow.config.recipes import overlay
 from lesionflow.errors import UserError
 from lesionflow.evaluation.recalibration import refitted
 from lesionflow.evaluation.scored import Scored
@@ -29,28 +30,28 @@ from lesionflow.report.partner import write_partner_report
 from lesionflow.schema.model import MODEL_FORMAT, ModelFile, weight_files
 from lesionflow.training.hardware import keep_freed_memory
 
-TARGET = "for a model of format 1: the label's column, or '{column: til, cutoff: 10}'"
+TARGET = "as in '{unit: fraction}'; for a model of format 1, the label's column or whole target"
 
 
 def _protocol(model: ModelFile, target: str, markers: str) -> Protocol:
-    if model["protocol"]:
-        if target or markers:
+    given = option_keys("--target", target) if target[:1] in ("", "{") else {"column": target}
+    own = {"target": given, "markers": option_keys("--markers", markers)}
+    if carried := model["protocol"]:
+        if {*given, *own["markers"]} - NOTATION:
             raise UserError(
-                "This model carries its study's target, so leave out --target and --markers. If "
-                "your column has another name, add --reading "
-                f"'{{columns: {{{model['protocol']['target']['column']}: YOUR_COLUMN}}}}'."
+                "This model carries its study's target, so --target and --markers can set only "
+                "`unit` and `her2_plus`. If your column has another name, add --reading "
+                f"'{{columns: {{{carried['target']['column']}: YOUR_COLUMN}}}}'."
             )
-        return Protocol.model_validate(model["protocol"])
+        return checked(Protocol, overlay(carried, own), "--target or --markers")
     if not target:
         raise UserError(
             f"This model does not say how its labels ({', '.join(model['classes'])}) were derived. "
             "Add --target COLUMN, or for numbers --target '{column: til, cutoff: 10}'."
         )
-    given = option_keys("--target", target) if target.startswith("{") else {"column": target}
     aims = [point.partition("_")[2] for point in model["thresholds"] if "_" in point]
-    keys = {
+    keys = own | {
         "target": {"classes": model["classes"]} | given,
-        "markers": option_keys("--markers", markers),
         "evaluation": {
             "threshold": model["thresholds"]["default"],
             "youden": "youden" in model["thresholds"],
@@ -116,7 +117,7 @@ def validate(
     recalibrate: Annotated[Path | None, "a new folder for the model, refitted to you"] = None,
     site: Annotated[str, "your hospital's name, which the recalibrated model records"] = "",
     target: Annotated[str, TARGET] = "",
-    markers: Annotated[str, "with --target subtype, as in '{ki67_cutoff: 20}'"] = "",
+    markers: Annotated[str, "as in '{her2_plus: positive}'"] = "",
 ) -> None:
     """Evaluate a model on your hospital's cases, offline, and write a file that is safe to send."""
     require_new_folder(output, but_for="private")  # a run that stopped leaves its check page

@@ -1,7 +1,8 @@
 """An exported model's `model.json`."""
 
 import hashlib
-from typing import TypedDict
+
+from typing_extensions import TypedDict
 
 from lesionflow.files import Json
 from lesionflow.schema.results import Tuned

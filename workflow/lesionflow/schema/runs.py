@@ -1,6 +1,8 @@
 """The record of one training run: `progress.json` while it trains, and `run.json` once done."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 from lesionflow.files import Json
 

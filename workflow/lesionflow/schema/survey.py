@@ -1,6 +1,6 @@
 """What a call learns of the user's files before any job: `results/survey.json`."""
 
-from typing import TypedDict
+from typing_extensions import TypedDict
 
 
 class Files(TypedDict):

@@ -1,6 +1,6 @@
 """What is fitted on development cohorts after training: `tuning.json`."""
 
-from typing import TypedDict
+from typing_extensions import TypedDict
 
 from lesionflow.schema.results import Tuned
 

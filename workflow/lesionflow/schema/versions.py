@@ -1,6 +1,6 @@
 """The record of one finished result of a study: `versions/<n>/version.json`."""
 
-from typing import TypedDict
+from typing_extensions import TypedDict
 
 from lesionflow.schema.runs import PartFingerprint
 
