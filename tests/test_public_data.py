@@ -8,12 +8,14 @@ import pytest
 import yaml
 from PIL import Image
 
+from lesionflow.cohorts.exclusions import used
 from lesionflow.cohorts.labels import read_labels
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.sheet import Sheet
 from lesionflow.config.target import Target
+from lesionflow.images.grain import familiar_grain, is_unfamiliar, measure_grain
 from lesionflow.images.index import build_index
-from lesionflow.images.pictures import read_picture
+from lesionflow.images.pictures import open_picture, read_picture
 from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sheets.tables import open_table
 from lesionflow.sources import Sources
@@ -94,3 +96,16 @@ def test_bus_bra_devices_and_patients():
         pd.read_csv(path)["Case"].nunique(),
     )
     assert not index["problem"].any()
+
+
+def test_a_model_from_busi_doubts_mammograms_and_hardly_any_of_breast():
+    example("busi-breast.yaml", "attention")
+    parts = Path("results/studies/attention/parts")
+    own, external = (used(pd.read_parquet(path)) for path in sorted(parts.glob("*/rows.parquet")))
+    limits = familiar_grain(own.query("cohort == 'train'"))
+    pictures = map(open_picture, map(str, PUBLIC_DATA.glob("cdd-cesm/images/*.jpg")))
+    grains = [measure_grain(p.grey, p.aspect, p.orientation) for p in pictures]
+    mammograms = pd.DataFrame({"grain": grains, "view": "US", "excluded": ""})
+    caught, doubted = (is_unfamiliar(images, limits) for images in (mammograms, external))
+    print(f"Unfamiliar: {caught.sum()} of {len(caught)}; {doubted.sum()} of {len(doubted)}")
+    assert caught.mean() >= 0.95 and doubted.mean() <= 0.02

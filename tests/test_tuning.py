@@ -61,7 +61,7 @@ def evaluate(study, fitted):
     study.predictions.to_parquet("predictions.parquet")
     given = [study.cases, study.selection, Path("predictions.parquet"), Path("tuning.json")]
     written = [Path("metrics.csv"), Path("evaluation.json")]
-    evaluate_study(study.description, Sources(), *given, study.runs, [], [], [], [], *written)
+    evaluate_study(study.description, Sources(), *given, study.runs, [], [], [], [], [], *written)
     return read_json(written[1])
 
 

@@ -1,4 +1,4 @@
-# The `quick` recipe, with and without the backbone's own scaling, on the cases of busi-breast.yaml.
+# `robust` against `quick`, and against itself without the backbone's own scaling, on one split.
 hospitals:
   busi:
     folder: data/busi
@@ -11,15 +11,12 @@ hospitals:
       diagnosis: Classification
 
 studies:
-  quick: &quick
-    recipe: quick
+  robust: &robust
     target: {column: diagnosis, classes: [benign, malignant]}
     crop: lesion
     development: [busi]
     external: [breast]
     seeds: [1, 2, 3]
-    compare_with: [unscaled]
-  unscaled:
-    <<: *quick
-    training: {backbone_scaling: false}
-    compare_with: []
+  unscaled: {<<: *robust, training: {backbone_scaling: false}}
+  quick: &quick {<<: *robust, recipe: quick}
+  quick_reverse: {<<: *quick, development: [breast], external: [busi]}

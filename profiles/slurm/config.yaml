@@ -22,3 +22,6 @@ default-resources:
 #     gpu_model: a100           # only to ask for one type
 #   predict: *gpu_job
 #   doctor: *gpu_job
+#   finder: *gpu_job            # these three only run with `crop: found`
+#   find: *gpu_job
+#   predict_drawn: *gpu_job

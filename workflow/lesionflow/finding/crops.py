@@ -12,7 +12,15 @@ from lesionflow.config.jobs import Geometry
 from lesionflow.errors import UserError
 from lesionflow.files import Json
 from lesionflow.images.decode import NEEDED, PIXELS, DecodedImages
-from lesionflow.images.found import Found, Frame, agreement, likeliest_lesion, windows
+from lesionflow.images.found import (
+    Found,
+    Frame,
+    agreement,
+    closer_look,
+    likeliest_lesion,
+    resized,
+    windows,
+)
 from lesionflow.images.geometry import try_decode
 from lesionflow.images.lesions import box_around, drawn_outline
 from lesionflow.images.parallel import map_images
@@ -26,10 +34,21 @@ def unit_batches(images: pd.DataFrame, pictures: DecodedImages, size: int) -> It
         yield pictures.read(images.iloc[start : start + size]).astype(np.float32) / WHITE
 
 
+def _heats(network: Network, training: Json, batch: np.ndarray) -> np.ndarray:
+    """The mean of a look at each whole picture, and of a closer one at what that found."""
+    heats, size = lesion_heat(network, training, batch), batch.shape[-1]
+    parts = list(map(closer_look, heats))
+    zoomed = np.stack([resized(each[part], size) for each, part in zip(batch, parts, strict=True)])
+    for heat, part, close in zip(heats, parts, lesion_heat(network, training, zoomed), strict=True):
+        heat[part] = (heat[part] + resized(close, len(heat[part]))) / 2
+    return heats
+
+
 def found_outlines(
     network: Network, training: Json, images: pd.DataFrame, pictures: DecodedImages
 ) -> Iterator[Found]:
-    heats = lesion_heat(network, training, unit_batches(images, pictures, training["batch_size"]))
+    batches = unit_batches(images, pictures, training["batch_size"])
+    heats = (heat for batch in batches for heat in _heats(network, training, batch))
     for row, heat in zip(images.to_dict("records"), heats, strict=True):
         yield Found(row, *likeliest_lesion(heat, Frame.of(row)))
 

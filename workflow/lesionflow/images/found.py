@@ -11,7 +11,8 @@ from lesionflow.files import Json
 from lesionflow.images.lesions import box_around, drawn_outline
 from lesionflow.images.pictures import Box, as_stored, read_orientation, stored_size, upright
 
-SURE = 0.5
+SURE = 0.6
+ZOOM_SIDES, LEAST_ZOOM = 2.2, 0.4  # a second look's side: in the lesion's, and in the picture's
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,29 @@ def training_outline(row: Json, side: int) -> np.ndarray:
     return Frame.of(row).to_square(outline, side)
 
 
-def likeliest_lesion(heat: np.ndarray, frame: Frame) -> tuple[np.ndarray, float]:
-    """Its outline on the stored pixels, and its mean heat. There is always one, however faint."""
+def _hottest_region(heat: np.ndarray) -> tuple[np.ndarray, float]:
+    """The region, and the heat at its edge. There is always one, however faint."""
     level = SURE * min(heat.max() / 0.7, 1)
     regions, _ = ndimage.label(heat >= level)
-    lesion = regions == 1 + np.bincount(regions.ravel(), heat.ravel())[1:].argmax()
+    return regions == 1 + np.bincount(regions.ravel(), heat.ravel())[1:].argmax(), level
+
+
+def closer_look(heat: np.ndarray) -> tuple[slice, slice]:
+    """The rows and columns of a square around the likeliest lesion, within the picture."""
+    left, top, right, bottom = box_around(_hottest_region(heat)[0])
+    size, longer = len(heat), max(right - left, bottom - top)
+    side = round(np.clip(ZOOM_SIDES * longer, LEAST_ZOOM * size, size))
+    y, x = np.clip([(top + bottom - side) // 2, (left + right - side) // 2], 0, size - side)
+    return slice(y, y + side), slice(x, x + side)
+
+
+def resized(square: np.ndarray, side: int) -> np.ndarray:
+    return np.asarray(Image.fromarray(square).resize((side, side), Image.Resampling.BILINEAR))
+
+
+def likeliest_lesion(heat: np.ndarray, frame: Frame) -> tuple[np.ndarray, float]:
+    """Its outline on the stored pixels, and its mean heat."""
+    lesion, level = _hottest_region(heat)
     stored = frame.to_stored(heat * ndimage.binary_dilation(lesion))
     return stored >= min(level, stored.max()), float(heat[lesion].mean())
 

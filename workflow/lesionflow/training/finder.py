@@ -1,6 +1,5 @@
 """Trains the lesion finder, and runs it."""
 
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -80,13 +79,10 @@ def train_finder(
 
 
 @torch.no_grad()
-def lesion_heat(
-    network: Network, training: Json, batches: Iterable[np.ndarray]
-) -> Iterator[np.ndarray]:
-    """For each picture in [0, 1], each pixel's chance of being lesion, seen both ways round."""
+def lesion_heat(network: Network, training: Json, batch: np.ndarray) -> np.ndarray:
+    """For pictures in [0, 1], each pixel's chance of being lesion, seen both ways round."""
     device = next(network.parameters()).device
-    for batch in batches:
-        pictures = plain_input(torch.from_numpy(batch).to(device)[:, None], training)
-        with allow_tf32(False):
-            heat = network(pictures).sigmoid() + network(pictures.flip(-1)).sigmoid().flip(-1)
-        yield from (heat[:, 0] / 2).cpu().numpy()
+    pictures = plain_input(torch.from_numpy(batch).to(device)[:, None], training)
+    with allow_tf32(False):
+        heat: Tensor = network(pictures).sigmoid() + network(pictures.flip(-1)).sigmoid().flip(-1)
+    return (heat[:, 0] / 2).cpu().numpy()

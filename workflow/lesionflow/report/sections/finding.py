@@ -41,6 +41,7 @@ def finder_methods(facts: Facts) -> str:
         f"{'pretrained' if training.pretrained else 'random'} weights for "
         f"{counted(training.epochs, 'epoch')} on the outlines or boxes of "
         f"{counted(finding['trained_on'], 'training image')}, with cross-entropy and Dice loss.",
+        "It looked at the whole image, and then again more closely around what it had found.",
         "It placed the crop of every scored image, whether or not one was drawn, and of the "
         "training images that had none.",
         finder.windows > 1
