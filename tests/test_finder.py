@@ -161,10 +161,10 @@ def test_dice_and_overlap_of_two_known_squares():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_windows_widen_to_the_whole_picture_and_all_show_the_lesion(seed):
+def test_windows_widen_in_equal_ratios_and_all_show_the_lesion(seed):
     box, frame = box_around(lesion(seed)), Frame(SHAPE[::-1], (0, 0, 112, 80), 1)
     boxes = np.array(windows(box, frame, 3, margin=0.25))
     centres, reach = (boxes[:, :2] + boxes[:, 2:]) / 2, 0.75 * (boxes[:, 2:] - boxes[:, :2]).max(1)
     assert (centres - reach[:, None] <= box[:2]).all()
     assert (centres + reach[:, None] >= box[2:]).all()
-    assert [*centres[-1], reach[-1]] == pytest.approx([56, 40, 56])
+    assert reach == pytest.approx(np.geomspace(reach[0], 112 / 2, 4)[:3])

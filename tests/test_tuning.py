@@ -204,7 +204,14 @@ def test_the_headline_model_is_compared_with_no_other_models_ensemble(study):
 def test_exported_weights_are_a_copy_of_the_runs(study):
     files = [study.rows, study.cases, study.evaluation.with_name("tuning.json"), study.evaluation]
     export_models(
-        study.description, study.development, Sources(), {}, *files, study.runs, Path("models")
+        study.description,
+        study.development,
+        Sources(),
+        {},
+        None,
+        *files,
+        study.runs,
+        Path("models"),
     )
     exported = Path("models", TINY_MODEL, "weights.safetensors")
     trained = study.runs[0].with_name("weights.safetensors")

@@ -12,6 +12,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from lesionflow.errors import UserError
+from lesionflow.evaluation.validation_file import _checksum
 from lesionflow.files import read_json, write_json
 from lesionflow.pipeline.graph.results import evaluate, report
 from support import (
@@ -91,9 +92,11 @@ def test_the_file_gives_the_numbers_that_the_images_gave(both_sides, at_home):
             .reset_index(drop=True)
             for study in (STUDY, both_sides.study)
         )
-        assert len(sent)
-        pd.testing.assert_frame_equal(sent, own, atol=1e-3, check_like=True)
+        is_shown = ~sent["note"].str.startswith("withheld")
+        assert is_shown.mean() > 0.5
+        pd.testing.assert_frame_equal(sent[is_shown], own[is_shown], atol=1e-3, check_like=True)
     page = (STUDY / "report.html").read_text()
+    assert "From South, a few cases whose number is withheld for privacy were excluded" in page
     assert "the check for duplicates of development pictures" in page
     assert "&lt;script&gt;" in page and HOSTILE not in page
     assert mlflow_runs()[TINY_MODEL].data.metrics["south_auc"] == pytest.approx(remote["value"][0])
@@ -141,13 +144,14 @@ def test_a_recalibrated_model_says_where_and_keeps_the_order_of_cases(both_sides
     assert both["p_malignant_y"].mean() == pytest.approx(prevalence, abs=0.01)
 
 
-def edited(path, value):
+def edited(path, value, is_stamped=True):
     def edit(text):
         place = file = json.loads(text)
         for key in path[:-1]:
             place = place[key]
         place[path[-1]] = value
-        return json.dumps(file)
+        stamp = {"checksum": _checksum(json.dumps(file))} if is_stamped else {}
+        return json.dumps(file | stamp)
 
     return edit
 
@@ -156,6 +160,7 @@ def edited(path, value):
     ("edit", "cause"),
     [
         (edited(["weights_sha256"], "0" * 64), "from other weights"),
+        (edited(["tables", "metrics", 0, "value"], 0.3, False), "changed after it was written"),
         (edited(["is_recalibrated"], True), "recalibrated model"),
         (edited(["target_hash"], "other"), "labelled by other rules"),
         (edited(["format_version"], 2), "Upgrade lesionflow"),
@@ -172,6 +177,35 @@ def test_a_wrong_file_is_refused_with_its_cause(at_home, edit, cause):
     file.write_text(edit(file.read_text()))
     with pytest.raises(UserError, match=cause):
         in_process(at_home, evaluate, "study")
+
+
+def test_a_clinical_threshold_that_singles_out_a_few_is_withheld(both_sides):
+    sheet = pd.read_csv(both_sides.folder / "south.csv").assign(age=[-1000] * 2 + [1000] * 42)
+    sheet.to_csv("ages.csv")
+    assert lesionflow("validate", both_sides.model, "ages.csv", "--output", "far") == 0
+    sent = read_json(Path("far/validation.json"))
+    rows = pd.DataFrame(sent["tables"]["derived_metrics"]).query("model == 'clinical only'")
+    assert set(rows.dropna(subset="value")["metric"]) == {"auc"}
+    assert sent["curves"]["clinical only"]["confusion"] == []
+
+
+def test_partners_subgroups_and_unfamiliar_pictures_reach_home(both_sides, at_home, capsys):
+    before = changed(at_home, external=[], partner_subgroups=["probe"])
+    assert "train" not in in_process(before, report, "study")
+    sheet = pd.read_csv(both_sides.folder / "south.csv")[6:].drop(columns="site")
+    sheet["image"] = [save(np.repeat(picture(k)[::8], 8, axis=0), f"{k}.png") for k in sheet.index]
+    sheet.assign(probe=sheet.index % 4 < 2, age=sheet["age"].where(sheet.index < 9)).to_csv("s.csv")
+    shutil.rmtree("far")
+    assert lesionflow("validate", MODEL, "s.csv", "--output", "far") == 0
+    in_process(changed(before, external=[REMOTE]), report, "study")
+    columns = south_rows(STUDY)["subgroup"].str.partition("=")[0]
+    assert set(columns) == {"all", "device", "probe"}
+    page = (STUDY / "report.html").read_text()
+    assert "Over a tenth of the pictures of South" in page and "the clinical models;" in page
+
+    with pytest.raises(UserError, match="those of version"):
+        in_process(changed(at_home, training={"epochs": 1}), evaluate, "study")
+    assert "will no longer fit its model" in capsys.readouterr().err
 
 
 def test_too_few_patients_give_no_results(both_sides, capsys):

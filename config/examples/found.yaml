@@ -12,11 +12,10 @@ hospitals:
 
 studies:
   found: &found
-    recipe: quick
     target: {column: diagnosis, classes: [benign, malignant]}
     crop: found
     development: [busi]
     external: [breast]
     seeds: [1, 2, 3]
     final_model: ensemble
-  found_reverse: {<<: *found, development: [breast], external: [busi]}
+  found_reverse: {<<: *found, recipe: quick, development: [breast], external: [busi]}

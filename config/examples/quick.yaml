@@ -18,5 +18,4 @@ studies:
     external: [breast]
     seeds: [1, 2, 3]
   unscaled: {<<: *robust, training: {backbone_scaling: false}}
-  quick: &quick {<<: *robust, recipe: quick}
-  quick_reverse: {<<: *quick, development: [breast], external: [busi]}
+  quick: {<<: *robust, recipe: quick}

@@ -32,7 +32,8 @@ def require_columns(sheets: list[HospitalSheets], columns: list[str]) -> None:
             if not any(sheet.provides(column) for sheet in sheets)
         ],
         "Correct them under `subgroups`, `covariates` or `characteristics`, "
-        "or map them under a hospital's `columns`.",
+        "or map them under a hospital's `columns`. "
+        "A subgroup that only partners will have goes under `partner_subgroups`.",
         most=None,
     )
 

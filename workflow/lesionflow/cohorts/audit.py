@@ -84,6 +84,15 @@ def _unseen_levels(cases: pd.DataFrame, column: str) -> list[str]:
     return [f"{unseen} cases have a value of the covariate {column} that no training case has."]
 
 
+def _mostly_missing(cases: pd.DataFrame, column: str) -> list[str]:
+    missing = (cases[ATTRIBUTE + column] == "").groupby(cases["hospital"]).mean()
+    return [
+        f"In {hospital}, most cases lack the covariate {column}. That weakens the clinical model "
+        "there, and so flatters what the images add."
+        for hospital in missing.index[missing > 0.5]
+    ]
+
+
 def case_devices(images: pd.DataFrame) -> pd.DataFrame:
     """A row for each case and each of its devices."""
     images = images.assign(device=pool_rare(images["device"], images["person"]))
@@ -148,7 +157,8 @@ def audit(
             f"{turned} images are {WORDING[Reason.TURNED]}. "
             "Look at their crops in `snakemake check`."
         )
-    warnings += [line for column in settings.covariates for line in _unseen_levels(cases, column)]
+    for column in settings.covariates:
+        warnings += _unseen_levels(cases, column) + _mostly_missing(cases, column)
     whole = (images["view"] == "US") & (images["region"].map(len) == 0)
     return {
         "exact_pairs": int(pairs["exact"].sum()),

@@ -87,10 +87,12 @@ def _apply_row_rules(
         placed = exclude(placed, unlabelled, labels["excluded"], labels["excluded_detail"])
     if rules.needs_lesion:
         if rules.target and not is_drawn(placed).any():
+            places = "Map its `mask` or `box` under `columns`, or name its `annotations`."
+            if sheets.hospital.is_export:
+                places = "Name its `annotations`: a box needs a sheet with an `image` column."
             raise UserError(
-                f"{sheets.name} gives no lesion mask or box, which `crop: lesion` needs. "
-                "Map its `mask` or `box` under `columns`, name its `annotations`, "
-                "or set `crop: none`."
+                f"{sheets.name} gives no lesion mask or box, which `crop: lesion` needs. {places} "
+                "A study with `crop: found` needs them only for training, and `crop: none` never."
             )
         placed = exclude(placed, (placed["problem"] == "") & ~is_drawn(placed), Reason.NO_LESION)
     return placed, stated

@@ -77,6 +77,7 @@ def _enrolment(hospital: str, rows: pd.DataFrame, classes: list[str]) -> Enrolme
             for name in dict.fromkeys([*INTERNAL_COHORTS, *cohorts])
             if name in cohorts
         ],
+        "withholds_exclusions": False,
         "images_left_out": int((rows["unused"] & in_kept_case & (rows["image"] != "")).sum()),
         "unattributed": int((~rows["known"]).sum()),
     }

@@ -17,7 +17,8 @@ FEWEST_OUTLINES = 5
 REMEDIES: dict[str, str] = {
     Reason.NO_LESION: "Give these images a `mask` or `box`, or set `crop: none`.",
     Reason.NO_LABEL: "Check `target.column`, and `columns` and `missing` of the hospital.",
-    Reason.NOT_A_CLASS: "List the sheet's labels under `target.classes`.",
+    Reason.NOT_A_CLASS: "List the sheet's labels under `target.classes`, or translate them for "
+    "the hospital, as in `words: {diagnosis: {B: benign, M: malignant}}`.",
     Reason.CRITERIA_UNMET: "Check `where`.",
     Reason.VIEW_UNKNOWN: "Map the sheet's `view` under `columns`.",
     Reason.OTHER_VIEW: "Check the study's `views`, or say what the sheet's views mean, "

@@ -64,7 +64,7 @@ RECIPES: dict[str, Json] = {
 FINDER: Json = {
     "model": "dinov2_small",
     "training": {
-        "epochs": 8,
+        "epochs": 16,
         "batch_size": 8,
         "image_size": 224,
         "backbone_scaling": True,
@@ -118,6 +118,6 @@ def with_defaults(given: Json, recipe: str) -> Json:
     if study.get("crop") != "found":
         return overlay(follows, study) | {"finder": None}
     shared = {key: training[key] for key in ("pretrained", "precision") if key in training}
-    # Every combination of the views' windows is scored, which would take 27 times as long.
-    follows["finder"] = overlay(FINDER, {"training": shared, "windows": 1 if has_views else 3})
+    # Every combination of the views' windows is scored, which would take up to 8 times as long.
+    follows["finder"] = overlay(FINDER, {"training": shared, "windows": 1 if has_views else 2})
     return overlay(follows, study)

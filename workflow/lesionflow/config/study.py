@@ -9,7 +9,7 @@ from lesionflow.catalog import INTERNAL_COHORTS, architecture
 from lesionflow.config.base import Crop, MissingViews, Name, Several, Text, View
 from lesionflow.config.design import CrossValidation, External, Remote, Split, is_remote
 from lesionflow.config.duplicates import Duplicates, hospital_of
-from lesionflow.config.evaluation import Evaluation, Readers
+from lesionflow.config.evaluation import Evaluation, Readers, Subgroup
 from lesionflow.config.protocol import Protocol
 from lesionflow.config.recipes import DEFAULT_RECIPE, RECIPES, with_defaults
 from lesionflow.config.training import Finder, ModelName, Training
@@ -34,6 +34,7 @@ class Study(Protocol):
     split: Split = Split()
     external: list[External] = []
     remote: SkipJsonSchema[list[Remote]] = []  # users list these under `external`
+    partner_subgroups: list[Subgroup] = []
     duplicates: Duplicates = Duplicates()
     cross_validation: CrossValidation | None = None
     models: Several[ModelName] = Field(min_length=1)

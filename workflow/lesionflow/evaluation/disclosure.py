@@ -11,7 +11,7 @@ from lesionflow.cohorts.privacy import FEWEST_PATIENTS
 from lesionflow.evaluation.estimates import confusion_counts
 from lesionflow.evaluation.rows import curves
 from lesionflow.evaluation.scored import Scored
-from lesionflow.schema.audit import Enrolment, Excluded
+from lesionflow.schema.audit import Count, Enrolment, Excluded
 from lesionflow.schema.rows import Curves
 
 Key = TypeVar("Key", bound=Hashable)
@@ -42,25 +42,30 @@ def publishable(groups: Mapping[Key, np.ndarray], scored: Scored) -> list[Key]:
     return keys
 
 
-def _blurred(risk: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """Each risk as the mean of a run of neighbouring ones, which five patients or more share."""
-    runs, run, patients = np.empty(len(risk), int), 0, set[int]()
+def _blurred(risk: np.ndarray, units: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Each risk as the mean of a run of neighbouring ones, with five patients of each kind."""
+    runs, run = np.empty(len(risk), int), 0
+    patients = {kind: set[int]() for kind in set(kinds)}
     for case in np.argsort(risk, kind="stable"):
         runs[case] = run
-        patients.add(units[case])
-        if len(patients) == FEWEST_PATIENTS:
-            run, patients = run + 1, set()
+        patients[kinds[case]].add(units[case])
+        if min(map(len, patients.values())) >= FEWEST_PATIENTS:
+            run, patients = run + 1, {kind: set() for kind in patients}
     return np.asarray(pd.Series(risk).groupby(runs.clip(max=run - 1)).transform("mean"))
 
 
-def coarse_curves(scored: Scored) -> Curves:
-    """An exact curve has a step for each patient, and so would give away her score and class."""
-    blurred = np.column_stack([_blurred(risk, scored.units) for risk in scored.probabilities.T])
-    drawn = curves(scored.rescored(blurred, 0.5))
+def coarse_curves(scored: Scored, is_clinical: bool = False) -> Curves:
+    """An exact curve has a step for each patient, and so would give away her score and class.
+
+    Anyone can work out a clinical score, so a range of them is a subgroup, such as an age band.
+    """
+    kinds = scored.labels * is_clinical
+    blurred = [_blurred(risk, scored.units, kinds) for risk in scored.probabilities.T]
+    drawn = curves(scored.rescored(np.column_stack(blurred), 0.5))
     for curve in drawn["roc"]:
         curve["tpr"] = np.interp(ROC_GRID, curve["fpr"], curve["tpr"]).round(4).tolist()
         curve["fpr"] = ROC_GRID.tolist()
-    return {**drawn, "confusion": confusion_counts(scored)}
+    return {**drawn, "confusion": [] if is_clinical else confusion_counts(scored)}
 
 
 def coarse_enrolment(enrolment: Enrolment) -> Enrolment:
@@ -74,12 +79,13 @@ def coarse_enrolment(enrolment: Enrolment) -> Enrolment:
     )
     kept += [others] * (others["patients"] >= FEWEST_PATIENTS)
     counted = [*kept, *enrolment["cohorts"]]
+    assessed = Count(
+        patients=sum(row["patients"] for row in counted), cases=sum(row["cases"] for row in counted)
+    )
     return {
         **enrolment,
-        "assessed": {
-            "patients": sum(row["patients"] for row in counted),
-            "cases": sum(row["cases"] for row in counted),
-        },
+        "assessed": assessed,
+        "withholds_exclusions": assessed != enrolment["assessed"],
         "excluded": kept,
         "images_left_out": 0,
         "unattributed": 0,

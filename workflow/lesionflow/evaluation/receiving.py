@@ -83,7 +83,8 @@ def _renamed(value: Value, cohort: str) -> Value:
 
 def _still_asked_for(file: Validation, study: Study, fitted: Fitted) -> Validation:
     """The file less the subgroups, thresholds and clinical models that have changed since."""
-    tables, columns = file["tables"], [group.column for group in study.subgroups]
+    tables = file["tables"]
+    columns = [group.column for group in study.subgroups + study.partner_subgroups]
     is_same_clinical = file["clinical_hash"] == clinical_hash(fitted["clinical"])
     if not is_same_clinical:
         tables["derived_metrics"], file["added_value"] = [], []

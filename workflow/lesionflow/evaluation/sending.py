@@ -10,13 +10,14 @@ from lesionflow.config.protocol import Protocol
 from lesionflow.errors import refuse
 from lesionflow.evaluation.added_value import added_value
 from lesionflow.evaluation.characteristics import characteristics, variables_of
-from lesionflow.evaluation.clinical import clinical_hash
+from lesionflow.evaluation.clinical import ALONE, clinical_hash
 from lesionflow.evaluation.disclosure import coarse_curves, coarse_enrolment, publishable
 from lesionflow.evaluation.heterogeneity import interactions, logit_auc
-from lesionflow.evaluation.predictions import derived_models
+from lesionflow.evaluation.predictions import derived_models, named
 from lesionflow.evaluation.raters import Rater
 from lesionflow.evaluation.rows import cohort_tables
 from lesionflow.evaluation.scored import Scored
+from lesionflow.metrics import decide
 from lesionflow.schema.audit import Audit
 from lesionflow.schema.model import ModelFile
 from lesionflow.schema.rows import MetricRow
@@ -43,17 +44,35 @@ def _groups(scored: Scored, devices: pd.DataFrame, protocol: Protocol) -> dict[L
     return groups
 
 
+def _clinical_calls(derived: list[Rater], model: ModelFile) -> dict[Level, np.ndarray]:
+    """The clinical model's calls follow from the covariates, and so are subgroups too."""
+    if not (clinical := model["clinical"]):
+        return {}
+    scores = named(derived, ALONE).chosen.probabilities
+    return {
+        (f"{ALONE}/{point}", name): decide(scores, threshold) == k
+        for point, threshold in clinical["tuned"][ALONE]["thresholds"].items()
+        for k, name in enumerate(model["classes"])
+    }
+
+
+def _withhold_calls(rows: list[MetricRow], withheld: set[str]) -> None:
+    for row in rows:
+        if f"{row['model']}/{row['operating_point']}" in withheld and row["metric"][:3] != "auc":
+            row["value"] = row["ci_low"] = row["ci_high"] = np.nan
+            row["method"], row["note"] = "", "withheld: it could show fewer than five patients"
+
+
 def _cohort(
-    scored: Scored, audit: Audit, withheld: list[Level], protocol: Protocol
+    scored: Scored, audit: Audit, withheld: list[Level], is_unfamiliar: bool, protocol: Protocol
 ) -> RemoteCohort:
     [enrolment] = audit["enrolment"]
-    sent = coarse_enrolment(enrolment)
     table = characteristics(scored.cases, protocol, [PARTNER])
     table["rows"] = [r for r in table["rows"] if (r["variable"], r["level"]) not in withheld]
     return {
         "has_patient_ids": not audit["hospitals_without_ids"],
-        "enrolment": sent,
-        "withholds_exclusions": sent["assessed"] != enrolment["assessed"],
+        "enrolment": coarse_enrolment(enrolment),
+        "is_unfamiliar": is_unfamiliar,
         "withheld_columns": sorted({"device" if c == EQUIPMENT else c for c, _ in withheld}),
         "equipment": [r for r in audit["equipment"] if (EQUIPMENT, r["device"]) not in withheld],
         "characteristics": table,
@@ -75,6 +94,7 @@ def validation_of(
     subgroups: dict[str, str],
     devices: pd.DataFrame,
     audit: Audit,
+    is_unfamiliar: bool,
     model: ModelFile,
     protocol: Protocol,
 ) -> tuple[Validation, list[MetricRow]]:
@@ -86,7 +106,11 @@ def validation_of(
     tables = cohort_tables(PARTNER, [network], derived, tuned, subgroups, settings)
 
     groups, metrics = _groups(scored, devices, protocol), tables["metrics"]
-    shown = publishable(groups, scored)
+    calls = _clinical_calls(derived, model)
+    shown = publishable(groups | calls, scored)
+    withheld = [key for key in groups if key not in shown]
+    _withhold_calls(tables["derived_metrics"], {key[0] for key in calls if key not in shown})
+    tests = interactions(PARTNER, network, subgroups)
     allowed = {"all", *(f"{column}={level}" for column, level in shown)}
     tables["metrics"] = [row for row in metrics if row["subgroup"] in allowed]
     logit, variance, _ = logit_auc(scored)
@@ -98,11 +122,11 @@ def validation_of(
         "is_recalibrated": model["recalibrated"] is not None,
         "target_hash": protocol.target_hash,
         "clinical_hash": clinical_hash(clinical),
-        "cohort": _cohort(scored, audit, [key for key in groups if key not in shown], protocol),
+        "cohort": _cohort(scored, audit, withheld, is_unfamiliar, protocol),
         "tables": tables,
-        "curves": {rater.name: coarse_curves(rater.chosen) for rater in [network, *derived]},
+        "curves": {r.name: coarse_curves(r.chosen, r.name == ALONE) for r in [network, *derived]},
         "added_value": added_value(PARTNER, derived) if clinical else [],
-        "interactions": interactions(PARTNER, network, subgroups),
+        "interactions": [test for test in tests if test["subgroup"] in dict(shown)],
         "logit_auc": logit,
         "logit_auc_variance": variance,
     }, metrics

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from lesionflow.errors import UserError, refuse
 from lesionflow.evaluation.clinical import ALONE, COMBINED
-from lesionflow.files import Json
+from lesionflow.files import Json, digest
 from lesionflow.metrics import call_metrics
 from lesionflow.schema.rows import Curves, MetricRow
 from lesionflow.schema.validation import VALIDATION_FORMAT, RemoteCohort, Validation
@@ -19,11 +19,18 @@ LARGEST_BYTES = 20 * 2**20
 REMEDY = "Ask the hospital for the file exactly as `lesionflow validate` wrote it."
 
 
+def _checksum(contents: bytes) -> str:
+    """Of the values, however an editor lays them out. It shows slips, and is no signature."""
+    keys = json.loads(contents, parse_int=float)
+    return digest({key: value for key, value in keys.items() if key != "checksum"})
+
+
 def as_text(file: Validation) -> str:
     """Plain JSON, in which an undefined number is null."""
     adapter = TypeAdapter(Validation)
-    allowed = adapter.validate_python(file, extra="forbid")
-    return adapter.dump_json(allowed, indent=1).decode() + "\n"
+    allowed = adapter.dump_json(adapter.validate_python(file, extra="forbid"))
+    keys = json.loads(allowed) | {"checksum": _checksum(allowed)}
+    return json.dumps(keys, indent=1, ensure_ascii=False) + "\n"
 
 
 def _with_undefined(keys: Json) -> Json:
@@ -49,12 +56,15 @@ def parse(name: str, contents: bytes) -> Validation:
         raise UserError(f"{name} is no validation.json. {REMEDY}")
     if isinstance(version := keys.get("format_version"), int) and version > VALIDATION_FORMAT:
         raise UserError(f"{name} has format {version}. Upgrade lesionflow to open it.")
+    checksum = keys.pop("checksum", "")
     try:
-        return TypeAdapter(Validation).validate_python(keys, strict=True, extra="forbid")
+        file = TypeAdapter(Validation).validate_python(keys, strict=True, extra="forbid")
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
-    refuse(f"{name} is malformed", faults, REMEDY)
-    raise AssertionError("a validation error lists at least one fault")
+        refuse(f"{name} is malformed", faults, REMEDY)
+    if checksum != _checksum(contents):
+        raise UserError(f"{name} was changed after it was written. {REMEDY}")
+    return file
 
 
 def _metric_faults(
@@ -86,9 +96,6 @@ def _curve_faults(curves: Curves, counts: dict[str, int]) -> Iterator[str]:
         is_even = all(len(each) == 1 and 0 not in each for each in lengths)
         if [curve["class"] for curve in curves[kind]] != drawn or not is_even:
             yield f"a {kind} curve is not whole"
-    rows = [(len(row), sum(row)) for row in curves["confusion"]]
-    if rows != [(len(counts), count) for count in counts.values()]:
-        yield "the confusion matrix does not add up to the cases enrolled"
 
 
 def _cohort_faults(cohort: RemoteCohort, classes: list[str]) -> Iterator[str]:
@@ -117,6 +124,9 @@ def contradictions(file: Validation, classes: list[str]) -> Iterator[str]:
         yield "its curves are of other models"
     for curves in file["curves"].values():
         yield from _curve_faults(curves, counts)
+    confusion = file["curves"][model]["confusion"] if model in file["curves"] else []
+    if [(len(row), sum(row)) for row in confusion] != [(len(counts), n) for n in counts.values()]:
+        yield "the confusion matrix does not add up to the cases enrolled"
     others = [*tables["calibration"], *tables["recalibration"], *file["interactions"]]
     if {row["model"] for row in others} != {model}:
         yield "its calibration is missing, or of another model"

@@ -41,12 +41,22 @@ def _signatures(read: ReadThumbnails, count: int) -> np.ndarray:
     return signatures
 
 
+def _similarity(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Under the best flip, or a little more. A block at a time, which stays in the CPU's cache."""
+    similarity = np.empty((some.shape[1], others.shape[1]), np.float32)
+    for start in range(0, others.shape[1], BLOCK):
+        parts = some @ others[:, start : start + BLOCK].mT
+        np.abs(parts, out=parts).sum(axis=0, out=similarity[:, start : start + BLOCK])
+    return similarity
+
+
 def _candidates(signatures: np.ndarray, first_new: int) -> Iterator[tuple[int, np.ndarray]]:
     """Each image from `first_new` on that has similar images before it, with the most similar."""
     for start in range(first_new, signatures.shape[1], BLOCK):
         end = start + BLOCK
-        similarity = sum(np.abs(part[start:end] @ part[:end].T) for part in signatures)
-        for later, row in enumerate(np.asarray(similarity), start):
+        for later, row in enumerate(
+            _similarity(signatures[:, start:end], signatures[:, :end]), start
+        ):
             close = np.flatnonzero(row[:later] > CANDIDATE_SIMILARITY)
             if len(close) > CANDIDATES_PER_IMAGE:
                 best = np.argpartition(-row[close], CANDIDATES_PER_IMAGE)

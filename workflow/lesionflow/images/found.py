@@ -92,16 +92,17 @@ def agreement(found: np.ndarray, drawn: np.ndarray) -> tuple[float, float]:
 
 
 def windows(lesion: Box, frame: Frame, count: int, margin: float) -> list[Box]:
-    """Boxes whose crops widen in equal ratios, from the lesion's own to the whole tissue.
+    """Boxes whose crops widen in equal ratios, from the lesion's own towards the whole tissue.
 
-    A finder is sometimes wrong, and the wider crops then still show the lesion.
+    A finder is sometimes wrong, and a wider crop may then still show the lesion. The whole tissue
+    would be one step more, and adds nothing.
     """
     ends = np.array([lesion, frame.tissue], float)
     centres, sides = (ends[:, :2] + ends[:, 2:]) / 2, (ends[:, 2:] - ends[:, :2]).max(axis=1)
     widening = max(sides[1] / (1 + 2 * margin) / sides[0], 1)
     boxes = [lesion]
     for step in range(1, count):
-        share = step / (count - 1)
+        share = step / count
         half = sides[0] * widening**share / 2
         # The centre moves only as fast as the window grows, so the lesion stays inside.
         moved = (widening**share - 1) / (widening - 1) if widening > 1 else share

@@ -25,6 +25,8 @@ from lesionflow.sheets.hospital import open_sheets
 from lesionflow.sheets.misspellings import refuse_misspelt_mappings
 from lesionflow.sources import Sources
 
+LEAST_KNOWN = 0.5  # of a covariate; with fewer cases its model is mostly a guess
+
 
 class Partner:
     """`images` and `cases` are those that are used. Working files go into `scratch`."""
@@ -84,6 +86,8 @@ class Partner:
         self.absent = [
             column
             for column in protocol.descriptive_columns
-            if column not in columns or not self.cases[ATTRIBUTE + column].any()
+            if column not in columns
+            or (known := (self.cases[ATTRIBUTE + column] != "").mean()) == 0
+            or (column in protocol.covariates and known < LEAST_KNOWN)
         ]
         self.cases[[ATTRIBUTE + column for column in self.absent]] = ""

@@ -30,6 +30,7 @@ from lesionflow.report.partner import write_partner_report
 from lesionflow.schema.model import MODEL_FORMAT, ModelFile, weight_files
 from lesionflow.training.hardware import keep_freed_memory
 
+MOST_UNFAMILIAR = 0.1
 TARGET = "as in '{unit: fraction}'; for a model of format 1, the label's column or whole target"
 
 
@@ -68,7 +69,7 @@ def _warnings(partner: Partner, model: ModelFile, lacks_covariate: bool) -> list
     odd, local = is_unfamiliar(partner.images, model["grain"]).sum(), model["recalibrated"]
     warnings = [
         partner.absent
-        and f"Your sheets have no values of {', '.join(partner.absent)}"
+        and f"Your sheets have no or too few values of {', '.join(partner.absent)}"
         + ", so the clinical models were not applied" * lacks_covariate
         + ". If they are under another name, map them with --reading and run again.",
         odd
@@ -153,8 +154,9 @@ def validate(
         applied: ModelFile = {**file, "clinical": None} if lacks_covariate else file
         table, subgroups = with_levels(partner.cases, protocol)
         scored = Scored.of(scores, table, classes, protocol.evaluation.threshold)
-        devices = case_devices(partner.images)
-        sent, metrics = validation_of(scored, subgroups, devices, partner.audit, applied, protocol)
+        subgroups = {key: name for key, name in subgroups.items() if name not in partner.absent}
+        described = case_devices(partner.images), partner.audit, bool(odd.mean() > MOST_UNFAMILIAR)
+        sent, metrics = validation_of(scored, subgroups, *described, applied, protocol)
         write_csv(private / "metrics.csv", pd.DataFrame(metrics))
 
     warnings, text = _warnings(partner, file, lacks_covariate), as_text(sent)

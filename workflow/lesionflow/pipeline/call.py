@@ -33,6 +33,7 @@ class Call:
         self.jobs: dict[str, Job] = {}
         self.requested: set[str] = set()
         self.awaited: set[str] = set()
+        self.warned: set[str] = set()
         self.is_undecided = False
         self.has_started = False
 
@@ -110,7 +111,19 @@ class Call:
             found = finished_runs(STUDIES / study, key)
         if not found:
             self.requested.add(training.name)
+            self._warn_of_partners(study)
         return next(iter(found), None)
+
+    def _warn_of_partners(self, study: str) -> None:
+        names = [entry.name for entry in self.plan.studies[study].remote]
+        if names and study not in self.warned:
+            self.warned.add(study)
+            print(
+                f"Warning: {study} will be trained again, so the validation.json of "
+                f"{', '.join(names)} will no longer fit its model. To keep that, stop now and undo "
+                "the change.",
+                file=sys.stderr,
+            )
 
     def _scoring(self, study: str) -> list[Job]:
         plan, needed = self.plan, []

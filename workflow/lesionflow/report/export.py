@@ -7,6 +7,7 @@ import pandas as pd
 from lesionflow.catalog import architecture
 from lesionflow.cohorts.exclusions import used
 from lesionflow.cohorts.privacy import FEWEST_PATIENTS
+from lesionflow.config.base import VIEWS_PRESENT
 from lesionflow.config.hospital import Hospital
 from lesionflow.config.jobs import Description, Eligibility, Geometry
 from lesionflow.config.protocol import Protocol
@@ -73,7 +74,8 @@ def _protocol(study: Study, cases: pd.DataFrame, private_criteria: list[str]) ->
     """The study's rules, less all that is of its own hospitals, readers and patients."""
     own = study.model_dump(mode="json", include=set(Protocol.model_fields))
     groups = [with_cuts(cases, group) for group in study.subgroups if group.column != "hospital"]
-    named = [*study.models, *study.target.names, *study.columns]
+    groups = list({group.column: group for group in groups + study.partner_subgroups}.values())
+    named = [*study.models, *study.target.names, *study.columns, *(g.column for g in groups)]
     return own | {
         "where": {c: values for c, values in study.where.items() if c not in private_criteria},
         "subgroups": [group.model_dump() for group in groups],
@@ -158,6 +160,7 @@ def export_models(
             study=study,
             results=results,
             private_criteria=private,
+            wanted=[c for c in Protocol(**protocol).descriptive_columns if c != VIEWS_PRESENT],
             calls=calls_note(model["classes"], study.evaluation.threshold),
             performance=_performance(results, name, Names(study.names)),
         )

@@ -39,6 +39,8 @@ def _arrow(panel: Axes, start: tuple[float, float], end: tuple[float, float]) ->
 def _hospital(panel: Axes, hospital: Enrolment, names: Names, top: float, has_ids: bool) -> float:
     size = partial(_size, has_ids)
     assessed = [names.hospital(hospital["hospital"]), f"Assessed: {size(hospital['assessed'])}"]
+    if hospital["withholds_exclusions"]:
+        assessed.append("and a few more, who were excluded (number withheld)")
     start = fork = _box(panel, assessed, 0, 0.5, top)
     if lost := hospital["excluded"]:
         reasons = [f"\N{BULLET} {capitalised(row['reason'])}: {size(row)}" for row in lost]

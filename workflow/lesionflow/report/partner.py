@@ -13,7 +13,7 @@ from lesionflow.report.sections.cases import enrolment_table, equipment
 from lesionflow.report.sections.heterogeneity import subgroups
 from lesionflow.report.sections.performance import calibration_and_utility, performance
 from lesionflow.report.sections.recalibration import METHOD, recalibration
-from lesionflow.report.sections.remote import CURVES, described, withheld
+from lesionflow.report.sections.remote import CURVES, described, unfamiliar, withheld
 from lesionflow.report.sections.summary import MEASURES, result_in
 from lesionflow.report.wording import overall, sentences
 from lesionflow.schema.validation import PARTNER, Validation
@@ -28,7 +28,8 @@ PROMISE = (
     "This page is made from validation.json alone, and ends with that file's whole text. It holds "
     "no id, date, path, picture or single patient's score. It describes no class, subgroup, device "
     "or exclusion of fewer than five patients. A count of wrong calls can be smaller, as it "
-    "follows from the sensitivity. Names of devices and levels are as your sheets spell them."
+    "follows from the sensitivity. Names of devices and levels are as your sheets spell them, so "
+    "check that none holds a person's name, a date or a serial number."
 )
 
 
@@ -51,6 +52,7 @@ def write_partner_report(protocol: Protocol, file: Validation, text: str, folder
     notes = [facts.calls_note, MEASURES.format(", and NPV the negative one" * facts.is_binary)]
     blocks: list[Block] = [
         Paragraph(result, "lead"),
+        unfamiliar(cohort, "this hospital"),
         Paragraph(sentences(PROMISE, CURVES)),
         Paragraph(f"The model's hash is {file['weights_sha256']}.", "note"),
         estimates("Performance", rows, ["model", "n"], names, notes),

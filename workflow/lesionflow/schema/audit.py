@@ -33,6 +33,7 @@ class Enrolment(TypedDict):
     assessed: Count
     excluded: list[Excluded]  # the commonest reason first
     cohorts: list[Included]
+    withholds_exclusions: bool  # a few more were assessed and excluded, and count nowhere
     images_left_out: int  # of cases that were kept all the same
     unattributed: int  # files and rows that belong to no known patient, and so count nowhere
 

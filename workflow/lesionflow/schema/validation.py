@@ -18,7 +18,7 @@ class RemoteCohort(TypedDict):
 
     has_patient_ids: bool
     enrolment: Enrolment
-    withholds_exclusions: bool  # fewer than five more patients were excluded
+    is_unfamiliar: bool  # over a tenth of its pictures are unlike the model's training pictures
     withheld_columns: list[str]  # those with a level that is too small to give
     equipment: list[dict[str, str | int]]
     characteristics: Characteristics

@@ -21,15 +21,23 @@ from lesionflow.schema.analyses import Characteristic, Characteristics, Contrast
 from lesionflow.schema.audit import Audit, Enrolment
 
 MOST_HOSPITALS_IN_A_DIAGRAM = 4
+WITHHELD = "a few cases whose number is withheld for privacy"
 
 
 def _enrolled(hospital: Enrolment, names: Names) -> str:
     excluded, pictures = sum(r["cases"] for r in hospital["excluded"]), hospital["images_left_out"]
     kept = [f"{c['cases']:,} in {names.the_cohort(c['cohort'])}" for c in hospital["cohorts"]]
+    name, left = names.hospital(hospital["hospital"]), listed(kept or ["none"])
+    outcome = (
+        f"Of {counted(hospital['assessed']['cases'], 'case')} assessed from {name}, "
+        f"{f'{excluded:,}' if excluded else 'none'} {'was' if excluded <= 1 else 'were'} excluded"
+    )
+    if hospital["withholds_exclusions"]:
+        outcome = (
+            f"From {name}, {f'{excluded:,} cases and ' * bool(excluded)}{WITHHELD} were excluded"
+        )
     return sentences(
-        f"Of {counted(hospital['assessed']['cases'], 'case')} assessed from "
-        f"{names.hospital(hospital['hospital'])}, {f'{excluded:,}' if excluded else 'none'} "
-        f"{'was' if excluded <= 1 else 'were'} excluded, leaving {listed(kept or ['none'])}.",
+        f"{outcome}, leaving {left}.",
         pictures
         and f"Of these cases' images, {pictures:,} {'was' if pictures == 1 else 'were'} not used.",
         hospital["unattributed"]
@@ -102,6 +110,8 @@ def enrolment_table(enrolment: list[Enrolment], by_image: list[str], names: Name
     ]
     note = sentences(
         "A patient counts as excluded only if none of her cases is left.",
+        any(hospital["withholds_exclusions"] for hospital in enrolment)
+        and f"Also assessed and excluded were {WITHHELD}.",
         images_are_counted(by_image, names),
     )
     return Table("Enrolment", ["Hospital", "", "Patients", "Cases"], lines, [note], first_value=2)

@@ -45,7 +45,7 @@ def finder_methods(facts: Facts) -> str:
         "It placed the crop of every scored image, whether or not one was drawn, and of the "
         "training images that had none.",
         finder.windows > 1
-        and f"Each image gave {finder.windows} crops, from the lesion's own to the whole image: "
+        and f"Each image gave {finder.windows} crops, the lesion's own and wider: "
         "one was drawn at random in each epoch, and a case's score is the mean over all.",
         "MG" in map(MODALITY.get, facts.study.views)
         and "The makers of lesionflow have tested this finder on mammograms only with phantoms.",

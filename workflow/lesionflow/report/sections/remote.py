@@ -19,12 +19,17 @@ def withheld(cohort: RemoteCohort, names: Names) -> str:
     columns = cohort["withheld_columns"]
     return sentences(
         columns
-        and f"Some levels of {listed(map(names.column, columns))} are withheld, as they would "
+        and f"Some levels of {listed(map(names.column, columns))} are withheld, as they could "
         "show a group of fewer than five patients, directly or by subtraction.",
-        cohort["withholds_exclusions"]
-        and "Further cases, of fewer than five whole patients, were excluded; for privacy they "
-        "are counted nowhere.",
     )
+
+
+def unfamiliar(cohort: RemoteCohort, where: str) -> Paragraph:
+    text = (
+        f"Over a tenth of the pictures of {where} are unlike those that the model was trained on. "
+        "Before using these results, make sure that they are of the right kind."
+    )
+    return Paragraph(text * cohort["is_unfamiliar"], "warning")
 
 
 def described(cohort: RemoteCohort, names: Names) -> Table:
@@ -47,7 +52,9 @@ def _not_done(facts: Facts, name: str) -> str:
     rows = pick(results["tables"]["metrics"], cohort=name)
     points = set(results["tuned"][results["headline"]]["thresholds"])
     tested = {row["subgroup"] for row in pick(results["interactions"], cohort=name)}
-    untested = [group.column for group in study.subgroups if group.column not in tested]
+    untested = [
+        g.column for g in study.subgroups + study.partner_subgroups if g.column not in tested
+    ]
     steps = [
         "the check for duplicates of development pictures and for shared patients",
         "the comparison of its characteristics with the training cohort's",

@@ -7,6 +7,7 @@ from lesionflow.report.facts import Facts, Scores
 from lesionflow.report.findings import images_are_counted, without_ids
 from lesionflow.report.layout import estimates, without_class_aucs
 from lesionflow.report.names import VIEWS
+from lesionflow.report.sections.remote import unfamiliar
 from lesionflow.report.wording import TO_AUTHORS, counted, in_prose, listed, overall, sentences
 from lesionflow.schema.versions import Version
 
@@ -119,6 +120,7 @@ def summary(facts: Facts, version: Version) -> list[Block]:
             ),
             "warning",
         ),
+        *(unfamiliar(c, facts.names.hospital(name)) for name, c in results["remote"].items()),
         *_uses_of_external_cohorts(facts, version),
         Paragraph(
             f"Version {version['number']}, {version['date'][:10]}. Fingerprint of the data: "
