@@ -14,6 +14,7 @@ from lesionflow.files import read_json, write_json
 from lesionflow.images.annotations.labelme_export import write_outlines
 from lesionflow.images.found import Found, Frame, agreement, likeliest_lesion, windows
 from lesionflow.images.lesions import box_around, drawn_outline
+from lesionflow.images.pictures import BadImage
 from lesionflow.pipeline.graph.pixels import finder
 from lesionflow.pipeline.graph.results import report
 from lesionflow.pipeline.graph.runs import select, tune
@@ -31,6 +32,7 @@ from support import (
     picture,
     save,
     unchecked_plan,
+    write_dicom,
 )
 
 MODEL = STUDY / "models" / TINY_MODEL
@@ -127,6 +129,18 @@ def test_the_exported_model_needs_no_mask_and_its_outlines_can_be_read_back(foun
     assert all((both[f"{edge}_x"] - both[f"{edge}_y"]).abs().max() <= 1 for edge in EDGES)
 
 
+def test_outlines_of_a_loop_come_back_on_their_frames():
+    loop = write_dicom("IM1", np.stack([picture(k, SHAPE) for k in range(5)]))
+    outlines = {"1": lesion(1), "5": lesion(2)}
+    found = [Found({"path": loop, "frame": k}, outline, 1) for k, outline in outlines.items()]
+    write_outlines(found, [loop], Path("out"))
+    row = {"path": loop, "masks": ["out/IM1.1.json", "out/IM1.5.json"], "mask_labels": []}
+    for frame, outline in outlines.items():
+        assert min(agreement(drawn_outline(row | {"frame": frame}), outline)) > 0.95
+    with pytest.raises(BadImage, match="drawn on frame 1, and not on frame 3"):
+        drawn_outline(row | {"frame": "3"})
+
+
 def test_a_model_with_another_finder_is_refused(found, capsys):
     shutil.copytree(found.model, "model")
     shutil.copy("model/weights.safetensors", "model/finder.safetensors")
@@ -134,10 +148,16 @@ def test_a_model_with_another_finder_is_refused(found, capsys):
     assert "finder.safetensors is missing, damaged" in capsys.readouterr().err
 
 
-def test_a_finder_needs_outlines_to_learn_from():
-    config = changed(found_config({"north": outlined_hospital("n", 12).assign(mask="")}))
+def test_a_finder_needs_outlines_from_people_and_a_study_that_uses_it():
+    sheet = outlined_hospital("n", 12).drop(columns="mask")
+    rows = [{"path": path, "frame": ""} for path in sheet["image"]]
+    write_outlines([Found(row, lesion(0), 1) for row in rows], sheet["image"], Path("out"))
+    config = found_config({"north": sheet})
+    config["hospitals"]["north"]["annotations"] = "out"
     with pytest.raises(UserError, match="only 0 have one"):
         Cohorts(config)
+    with pytest.raises(UserError, match="`finder` needs `crop: found`"):
+        Cohorts(changed(config, crop="none"))
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))

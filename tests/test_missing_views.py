@@ -96,5 +96,6 @@ def test_results_are_given_by_the_views_present_and_the_exported_model_agrees():
     both = pd.read_csv("out.csv").merge(
         pd.read_parquet(STUDY / "predictions.parquet"), on="patient_id"
     )
+    assert (both["note"] == "has only MLO").sum() == 10
     assert len(both) == 24 and Path("out-heat-maps.html").exists()
     np.testing.assert_allclose(both["p_benign_x"], both["p_benign_y"], atol=1e-5)

@@ -81,6 +81,7 @@ def main(argv: list[str] | None = None) -> int:
     except UserError as error:
         message = str(error)
     except KeyboardInterrupt:
+        print("\nError: It was interrupted.", file=sys.stderr)
         return 130
     except Exception as error:
         message = _remedy(error)

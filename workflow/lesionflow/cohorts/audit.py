@@ -159,6 +159,7 @@ def audit(
         )
     for column in settings.covariates:
         warnings += _unseen_levels(cases, column) + _mostly_missing(cases, column)
+    as_drawn = images.query("cohort == 'train'") if settings.crop == "found" else images
     whole = (images["view"] == "US") & (images["region"].map(len) == 0)
     return {
         "exact_pairs": int(pairs["exact"].sum()),
@@ -166,7 +167,7 @@ def audit(
         "conflicting_pairs": int((pairs["first_label"] != pairs["second_label"]).sum()),
         "ids_in_two_hospitals": len(set[str]().union(*shared.values())),
         "uncropped_ultrasound": int(whole.sum()) if settings.crop != "lesion" else 0,
-        "model_labelled": int(images["model_labelled"].sum()),
+        "model_labelled": int(as_drawn["model_labelled"].sum()),
         "hospitals_without_ids": by_image.index[by_image].tolist(),
         "split_by_image": bool(by_image[development["hospital"].unique()].any()),
         "split_from_sheet": bool(development["split"].any()),

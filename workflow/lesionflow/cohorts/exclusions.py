@@ -9,7 +9,7 @@ from lesionflow.catalog import CASE
 from lesionflow.config.base import View
 from lesionflow.config.hospital import Hospital
 from lesionflow.errors import UserError, examples, refuse
-from lesionflow.images.lesions import is_drawn
+from lesionflow.images.lesions import is_drawn_by_hand
 from lesionflow.schema.reasons import Reason, exclude, in_words
 
 MOST_FAULT_LINES = 30
@@ -85,11 +85,11 @@ def require_training_material(images: pd.DataFrame, views: list[View], crop: str
         [view for view in views if view not in set(train["view"])],
         "Remove it from `views`.",
     )
-    if crop == "found" and (outlined := is_drawn(train).sum()) < FEWEST_OUTLINES:
+    if crop == "found" and (outlined := is_drawn_by_hand(train).sum()) < FEWEST_OUTLINES:
         raise UserError(
             f"`crop: found` learns from the training pictures' outlines, and only {outlined} have "
-            f"one. Give at least {FEWEST_OUTLINES} a `mask` or `box` (hundreds are better), or set "
-            "`crop: none`."
+            f"one that a person drew or confirmed. Give at least {FEWEST_OUTLINES} a `mask` or "
+            "`box` (hundreds are better), or set `crop: none`."
         )
 
 

@@ -116,7 +116,9 @@ def with_defaults(given: Json, recipe: str) -> Json:
         if isinstance(groups, list) and VIEWS_PRESENT not in str(groups):
             study["subgroups"] = [*groups, VIEWS_PRESENT]
     if study.get("crop") != "found":
-        return overlay(follows, study) | {"finder": None}
+        if study.get("finder") is not None:
+            raise ValueError("`finder` needs `crop: found`; set that, or remove `finder`")
+        return overlay(follows, study)
     shared = {key: training[key] for key in ("pretrained", "precision") if key in training}
     # Every combination of the views' windows is scored, which would take up to 8 times as long.
     follows["finder"] = overlay(FINDER, {"training": shared, "windows": 1 if has_views else 2})

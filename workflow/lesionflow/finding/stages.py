@@ -17,7 +17,7 @@ from lesionflow.files import Json, read_json, write_parquet
 from lesionflow.finding.crops import found_outlines, place_of, unit_batches, write_crops
 from lesionflow.images.decode import DecodedImages
 from lesionflow.images.found import training_outline
-from lesionflow.images.lesions import is_drawn, lesion_box
+from lesionflow.images.lesions import is_drawn, is_drawn_by_hand, lesion_box
 from lesionflow.images.parallel import map_images
 from lesionflow.models.factory import build_finder
 from lesionflow.schema.columns import DRAWN_EDGES, EDGES, MEMBERS
@@ -32,7 +32,7 @@ PLACE = [*EDGES, "confidence", *DRAWN_EDGES, "dice", "overlap"]
 def write_pairs(rows: Path, decoded: list[Path], side: int, threads: int, pairs: Path) -> None:
     """Cache each outlined training picture, followed by its outline."""
     train = used(pd.read_parquet(rows)).query("cohort == 'train'")
-    train = train[is_drawn(train)]
+    train = train[is_drawn_by_hand(train)]
     outlines = map_images(partial(training_outline, side=side), train.to_dict("records"), threads)
     pictures = unit_batches(train, DecodedImages(decoded), 1)
     with array_writer(pairs, (2 * len(train), side, side), np.float16) as append:

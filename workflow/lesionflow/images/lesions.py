@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from lesionflow.files import Json
-from lesionflow.images.annotations.formats import read_annotation
+from lesionflow.images.annotations.formats import OtherFrame, read_annotation
 from lesionflow.images.masks import read_mask
 from lesionflow.images.parallel import map_images
 from lesionflow.images.pictures import (
@@ -30,6 +30,10 @@ OVERHANG_PIXELS, OVERHANG_SHARE = 8, 0.02
 
 def is_drawn(images: pd.DataFrame) -> pd.Series:
     return (images["masks"].map(len) > 0) | (images["box"] != "")
+
+
+def is_drawn_by_hand(images: pd.DataFrame) -> pd.Series:
+    return is_drawn(images) & ~images["model_labelled"]
 
 
 def drawn_lesions(
@@ -89,7 +93,14 @@ def drawn_outline(row: Any) -> np.ndarray | None:
 
 
 def _outline(record: Json, size: tuple[int, int], labels: Sequence[str]) -> np.ndarray:
-    masks = [np.asarray(_mask(path, record, size, labels)) for path in record["masks"]]
+    masks, elsewhere = [], []
+    for path in record["masks"]:
+        try:
+            masks.append(np.asarray(_mask(path, record, size, labels)))
+        except OtherFrame as error:
+            elsewhere.append(error)
+    if not masks:
+        raise elsewhere[0]
     return np.asarray(np.any(masks, axis=0))
 
 
@@ -119,7 +130,7 @@ def _mask(path: str, record: Json, size: tuple[int, int], labels: Sequence[str])
             return drawn
         mask, own_orientation = read_mask(path, record["frame"], size, labels)
     except BadImage as error:
-        raise BadImage(f"has the mask {path}, which {error}") from error
+        raise type(error)(f"has the mask {path}, which {error}") from error
     if own_orientation != 1 or mask.size != size:  # drawn on the upright picture
         orientation = read_orientation(record["path"], record["frame"])
         mask = as_stored(upright(mask, own_orientation), orientation)

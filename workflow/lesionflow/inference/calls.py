@@ -22,7 +22,7 @@ from lesionflow.metrics import decide, scale_temperature
 from lesionflow.schema.model import ModelFile
 from lesionflow.schema.reasons import Reason, in_words, why_excluded
 from lesionflow.schema.results import Tuned
-from lesionflow.sheets.hospital import HospitalSheets
+from lesionflow.sheets.hospital import HospitalSheets, views_present
 
 UNFAMILIAR = "unlike the pictures that the model was trained on"
 DECODED = "decoded"
@@ -36,9 +36,10 @@ def _refuse_unscorable(images: pd.DataFrame, model: ModelFile) -> None:
         "Give --mask or --box, or a sheet with a `mask` or `box` column.",
     )
     if used(images).empty:
+        joiner = " or " if model["missing_views"] == "keep" else ", "
         kinds = sorted(set(images["excluded"]).intersection(KINDS))
         refuse(
-            f"No case can be scored; the model needs {', '.join(model['views'])}",
+            f"No case can be scored; the model needs {joiner.join(model['views'])}",
             why_excluded(images),
             f"To score such pictures anyway, add --reading '{json.dumps({'keep': kinds})}'."
             if kinds
@@ -53,6 +54,9 @@ def _notes(images: pd.DataFrame, model: ModelFile) -> pd.Series:
     notes = notes.mask(is_unfamiliar(images, model["grain"]), UNFAMILIAR)
     notes = notes.mask(images["excluded"] != "", "left out, " + why_excluded(images))
     noted = images.assign(note=images["image"] + ": " + notes)[notes != ""]
+    partial = used(images).assign(views=views_present).drop_duplicates(CASE)
+    partial = partial[partial["views"].str.count(r"\+") + 1 < len(model["views"])]
+    noted = pd.concat([partial.assign(note="has only " + partial["views"]), noted])
     return noted.groupby(CASE)["note"].agg("; ".join)
 
 

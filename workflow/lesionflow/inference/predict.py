@@ -37,6 +37,7 @@ def predict(
     images: Annotated[Path, "an image, a folder of images, or a sheet (no labels needed)"],
     /,
     output: Annotated[Path | None, "a new CSV file (default: print)"] = None,
+    folder: Annotated[Path | None, "a DICOM export, if the sheet lists no images"] = None,
     mask: Annotated[str, "a single image's lesion mask"] = "",
     box: Annotated[str, "a single image's lesion box, such as 40,60,120,80"] = "",
     box_format: Annotated[str | None, "xywh or xyxy"] = None,
@@ -57,6 +58,7 @@ def predict(
     if page and page == output:
         raise UserError("--output and --explain name one file. Give each its own.")
     keys = {"box_format": box_format} | option_keys("--reading", reading)
+    keys |= {"folder": str(folder)} if folder else {}
     if box and not keys["box_format"]:
         raise UserError("Say how to read --box: add --box-format xywh or --box-format xyxy.")
     is_single = images.is_file() and images.suffix.lower() not in SHEET_SUFFIXES

@@ -140,6 +140,7 @@ def write_check_page(
         blocks=check_blocks(table, read_json(audit), settings, sources, shown),
         pairs=_pair_cards(pairs, pictures, image_size),
         pair_count=len(pairs),
+        has_finder=settings.crop == "found",
         kinds=_left_out_kinds(table),
         samples=_sample_cards(used(table), pictures, image_size),
     )

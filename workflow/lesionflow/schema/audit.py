@@ -55,7 +55,7 @@ class Audit(TypedDict):
     conflicting_pairs: int
     ids_in_two_hospitals: int  # of which `shared_ids` says nothing
     uncropped_ultrasound: int
-    model_labelled: int  # images whose outline a model drew, and no one confirmed
+    model_labelled: int  # crops placed by an outline that a model drew, and no one confirmed
     hospitals_without_ids: list[str]
     split_by_image: bool
     split_from_sheet: bool

@@ -15,6 +15,10 @@ Reader = Callable[[str, Scan], list[Segment]]
 READERS = {".nii": read_nifti, ".nii.gz": read_nifti, ".nrrd": read_nrrd, ".json": read_shapes}
 
 
+class OtherFrame(BadImage):
+    """An outline of another frame of the same loop."""
+
+
 def _reader(path: str) -> Reader | None:
     for suffix, reader in READERS.items():
         if path.lower().endswith(suffix):
@@ -39,7 +43,7 @@ def read_annotation(
         index = frame_index(frame, scan.frames)
         if not (here := [s.pixels for s in segments if s.frame in (None, index)]):
             drawn = sorted({s.frame + 1 for s in segments if s.frame is not None})
-            raise BadImage(
+            raise OtherFrame(
                 f"is drawn on frame {', '.join(map(str, drawn))}, and not on frame {index + 1}"
             )
         return Image.fromarray(without_specks(np.any(here, axis=0)))

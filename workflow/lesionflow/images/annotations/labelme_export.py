@@ -12,10 +12,10 @@ from contourpy import contour_generator
 from PIL import Image
 
 from lesionflow.files import Json, write_json
-from lesionflow.images.annotations.segments import LESION
-from lesionflow.images.annotations.shapes import MODEL_LABELLED
+from lesionflow.images.annotations.segments import LESION, open_scan
+from lesionflow.images.annotations.shapes import FRAME, MODEL_LABELLED
 from lesionflow.images.found import Found
-from lesionflow.images.pictures import open_picture, upright
+from lesionflow.images.pictures import frame_index, open_picture, upright
 
 MOST_POINTS = 48  # more would be tedious to move by hand
 
@@ -29,7 +29,8 @@ def _polygon(outline: np.ndarray) -> list[list[float]]:
 
 def _document(found: Found, file: Path) -> Json:
     """It holds the picture too, as LabelMe cannot open DICOM."""
-    picture = open_picture(found.row["path"], found.row["frame"])
+    path, frame = found.row["path"], found.row["frame"]
+    picture = open_picture(path, frame)
     levels = np.asarray(picture.grey)
     grey = Image.fromarray(np.rint(255 * levels / max(levels.max(), 1)).astype(np.uint8))
     shown, png = upright(grey, picture.orientation), io.BytesIO()
@@ -41,10 +42,11 @@ def _document(found: Found, file: Path) -> Json:
         "version": "5.0.0",
         "flags": {MODEL_LABELLED: True},
         "shapes": [shape | {"points": _polygon(outline)}],
-        "imagePath": os.path.relpath(found.row["path"], file.parent),
+        "imagePath": os.path.relpath(path, file.parent),
         "imageData": base64.b64encode(png.getvalue()).decode(),
         "imageHeight": shown.height,
         "imageWidth": shown.width,
+        FRAME: 1 + frame_index(frame, open_scan(path, frame).frames),
     }
 
 

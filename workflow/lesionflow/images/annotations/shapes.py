@@ -18,6 +18,7 @@ from lesionflow.images.annotations.segments import Scan, Segment, wrong_size
 from lesionflow.images.pictures import BadImage, as_stored, read_orientation
 
 MODEL_LABELLED = "model-labelled"  # LabelMe shows such a flag as a box to untick
+FRAME = "frame"  # our own key, counted from 1. LabelMe keeps keys that it does not know
 OPEN_SHAPES = ("point", "points", "line", "linestrip")
 
 
@@ -106,10 +107,9 @@ def _labelme(document: Json, scan: Scan) -> list[Segment]:
     closed = [shape for shape in document["shapes"] if shape.get("shape_type") not in OPEN_SHAPES]
     if document["shapes"] and not closed:
         raise BadImage("has only points and lines; draw the lesion as a polygon or a rectangle")
-    return [
-        Segment(str(shape["label"]), "", np.asarray(as_stored(_labelme_shape(shape, size), turn)))
-        for shape in closed
-    ]
+    frame = int(document[FRAME]) - 1 if FRAME in document and scan.frames > 1 else None
+    drawn = ((str(shape["label"]), _labelme_shape(shape, size)) for shape in closed)
+    return [Segment(name, "", np.asarray(as_stored(mask, turn)), frame) for name, mask in drawn]
 
 
 def _coco_shape(annotation: Json, size: tuple[int, int]) -> Image.Image:

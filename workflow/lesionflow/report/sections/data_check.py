@@ -5,6 +5,7 @@ import pandas as pd
 from lesionflow.cohorts.exclusions import used
 from lesionflow.cohorts.summary import exclusion_list
 from lesionflow.config.jobs import Cataloguing
+from lesionflow.images.lesions import is_drawn
 from lesionflow.report.blocks import Block, Table
 from lesionflow.report.findings import without_ids
 from lesionflow.report.layout import records
@@ -76,6 +77,13 @@ def exclusions(rows: pd.DataFrame) -> list[Table]:
     ]
 
 
+def _outline_counts(rows: pd.DataFrame) -> Table:
+    images = used(rows).assign(outlined=is_drawn).query("cohort != ''")
+    counts = images.groupby(["hospital", "cohort"])["outlined"].agg(["size", "sum"]).reset_index()
+    counts.columns = ["hospital", "cohort", "images", "with a mask or box"]
+    return records("Outlines", counts.to_dict("records") * bool(images["outlined"].any()), [])
+
+
 def _unconfirmed_outlines(rows: pd.DataFrame) -> Table:
     images = used(rows).query("model_labelled")[["hospital", "patient_id", "image"]]
     caption = "Model-labelled outlines that no one has confirmed"
@@ -110,6 +118,7 @@ def check_blocks(
         equipment(audit["equipment"], names),
         _label_readings(rows),
         _marker_readings(rows, settings, sources),
+        _outline_counts(rows),
         _unconfirmed_outlines(rows),
         *exclusions(rows),
     ]

@@ -94,6 +94,8 @@ def _calibration_in(facts: Scores, cohort: str) -> str:
             meaning = f", which is not shown to differ from the ideal {ideal}"
             if row["ci_high"] < ideal or row["ci_low"] > ideal:
                 meaning = f", so {below if row['value'] < ideal else above}"
+            if row["metric"] == "slope" and row["value"] < 0:
+                meaning = ", so higher probabilities did not go with higher risk"
             has_limits = not math.isnan(row["ci_low"])
             found.append(f"{row['metric']} was {in_prose(row, '')}{meaning * has_limits}")
     return f"In {facts.names.the_cohort(cohort)}, the calibration {'; the '.join(found)}."
