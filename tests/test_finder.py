@@ -109,6 +109,16 @@ def test_only_the_training_cohorts_outlines_shape_a_score(found):
         assert "south" not in str([job.file for job in stage(plan, "study").ancestry().values()])
 
 
+def test_a_finder_stays_with_its_version_and_is_deleted_with_it(found):
+    shutil.copytree(found.folder / "results", "results")
+    north = pd.read_csv(found.folder / "north.csv")
+    in_process(config_for({"north": north}), report, "study")
+    assert not [*STUDY.glob("finder"), *STUDY.glob("versions/2/private/lesions.parquet")]
+    for number, is_left in [(2, True), (1, False)]:
+        assert lesionflow("versions", "study", "--delete", number) == 0
+        assert any(STUDY.glob("store/finders/*")) == is_left
+
+
 def test_the_exported_model_needs_no_mask_and_its_outlines_can_be_read_back(found):
     sheet = found.south.drop(columns="mask")
     sheet.to_csv("new.csv", index=False)

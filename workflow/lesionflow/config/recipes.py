@@ -61,31 +61,6 @@ RECIPES: dict[str, Json] = {
     },
 }
 
-FINDER: Json = {
-    "model": "dinov2_small",
-    "training": {
-        "epochs": 16,
-        "batch_size": 8,
-        "image_size": 224,
-        "backbone_scaling": True,
-        "augmentation": {
-            "horizontal_flip": 0.5,
-            "rotation": 10,
-            "scale": 0.4,
-            "shift": 0.1,
-            "gamma": 0.4,
-            "gain": 0.27,
-        },
-        "learning_rate": 1e-4,
-        "schedule": "cosine",
-        "warmup": 0.1,
-        "weight_decay": 0.05,
-        "layer_decay": 0.8,
-        "frozen_blocks": 6,
-        "gradient_clip": 1.0,
-        "keep_from_last": 0,
-    },
-}
 DROP_VIEWS = 0.2
 
 
@@ -100,6 +75,19 @@ def overlay(defaults: Json, given: Json) -> Json:
 RECIPES["quick"] = overlay(
     RECIPES["robust"], {"training": {"epochs": 6, "image_size": 112, "frozen_blocks": 6}}
 )
+FINDER = {
+    "model": "dinov2_small",
+    "training": overlay(
+        RECIPES["robust"]["training"],
+        {
+            "epochs": 16,
+            "batch_size": 8,
+            "centre_crop": 1,
+            "frozen_blocks": 6,
+            "augmentation": {"rotation": 10, "scale": 0.4, "shift": 0.1},
+        },
+    ),
+}
 
 
 def with_defaults(given: Json, recipe: str) -> Json:
@@ -122,4 +110,4 @@ def with_defaults(given: Json, recipe: str) -> Json:
     shared = {key: training[key] for key in ("pretrained", "precision") if key in training}
     # Every combination of the views' windows is scored, which would take up to 8 times as long.
     follows["finder"] = overlay(FINDER, {"training": shared, "windows": 1 if has_views else 2})
-    return overlay(follows, study)
+    return overlay(follows, study | {"finder": study.get("finder") or {}})

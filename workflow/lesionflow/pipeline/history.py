@@ -9,6 +9,7 @@ import yaml
 
 from lesionflow.archive import (
     DELETED,
+    FINDERS,
     FINISHED,
     STUDIES,
     all_versions,
@@ -86,6 +87,7 @@ def _delete(study: Path, number: int) -> None:
     _clear_store(study, version, list(kept.values()))
     write_json(study / DELETED / f"{number}.json", version)
     shutil.rmtree(version_folder(study, version))
+    _clear_finders(study)
     _tell_mlflow(servers - {None})
 
 
@@ -101,6 +103,15 @@ def _clear_store(study: Path, deleted: Version, kept: list[Version]) -> None:
     for scores in list(study.glob(f"{FINISHED}/*/scores/*/*")):
         if scores.name not in scored:
             shutil.rmtree(scores)
+
+
+def _clear_finders(study: Path) -> None:
+    """A finder has learnt from patients too, so it goes with the last result that has it."""
+    folders = with_siblings(study)
+    needed = {read_json(r)["weights"] for f in folders for r in f.glob("**/finder/finder.json")}
+    for record in [record for f in folders for record in f.glob(f"{FINDERS}/*/finder.json")]:
+        if read_json(record)["weights"] not in needed:
+            shutil.rmtree(record.parent)
 
 
 def _tell_mlflow(servers: set[str]) -> None:

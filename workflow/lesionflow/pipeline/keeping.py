@@ -9,6 +9,7 @@ from lesionflow.files import copy, file_hash, link, read_json, write_json, write
 from lesionflow.folders import walk
 from lesionflow.schema.versions import Version
 
+OF_THE_FINDER = ("finder", "private/lesions.parquet", "private/drawn-predictions.parquet")
 KEPT = (
     "report.html",
     "manuscript.docx",
@@ -27,8 +28,7 @@ KEPT = (
     "runs",
     "private/cases.parquet",
     "private/tuning.json",
-    "finder",
-    "private/lesions.parquet",
+    *OF_THE_FINDER,
 )
 
 

@@ -8,7 +8,7 @@ import yaml
 from lesionflow.archive import VERSIONS, all_versions, kept_versions, with_siblings
 from lesionflow.config.jobs import Description
 from lesionflow.files import Json, digest, flatten, read_json, remove
-from lesionflow.pipeline.keeping import keep
+from lesionflow.pipeline.keeping import OF_THE_FINDER, keep
 from lesionflow.report.wording import estimate_text, overall
 from lesionflow.schema.results import Results
 from lesionflow.schema.runs import PartFingerprint
@@ -107,12 +107,13 @@ def next_version(
     return version
 
 
-def _drop_what_left_the_config(study: Path, runs: list[Path]) -> None:
-    """Seeds, models and folds. The store and the versions still have them."""
+def _drop_what_left_the_config(study: Path, runs: list[Path], has_finder: bool) -> None:
+    """Seeds, models, folds and the finder. The store and the versions still have them."""
     current = {record.parent for record in runs}
     for folder in with_siblings(study):
         if any(folder in run.parents for run in current):
             dropped = set(folder.glob("runs/*/seed*")) - current
+            dropped |= {folder / name for name in OF_THE_FINDER if not has_finder}
         else:
             dropped = set(folder.iterdir()) - {folder / "store"}
         for path in dropped:
@@ -156,7 +157,7 @@ def report_and_keep(
     ]
     shown = same[0] if same else version
     write_report(settings, shown, evaluation, audit, page, manuscript, workbook, figures)
-    _drop_what_left_the_config(study, runs)
+    _drop_what_left_the_config(study, runs, settings.study.finder is not None)
     if not same:
         siblings = sorted({record.parents[3] for record in runs} - {study})
         keep(study, siblings, version, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
