@@ -30,7 +30,7 @@ from lesionflow.evaluation.scored import Scored
 from lesionflow.images.decode import decode_hospital
 from lesionflow.images.duplicates import find_duplicates
 from lesionflow.images.index import index_hospital
-from lesionflow.images.thumbnails import BLANK, make_thumbnail
+from lesionflow.images.thumbnails import make_thumbnail
 from lesionflow.metrics import decide
 from lesionflow.sources import Sources
 
@@ -86,17 +86,16 @@ def dicom() -> None:
     _against_serial("mammograms, 3328 x 4096", paths, seconds(lambda: list(map(read, paths))))
 
 
-def audit(count: int = 100_000) -> None:
+def audit(count: int = 10_000) -> None:
     """In the worst case all textures are alike, so each has its full share of candidates."""
     random, path = np.random.default_rng(0), Path("thumbnails.npy")
     shared = make_thumbnail(Image.fromarray(synthetic_picture(0, 400, 400)).convert("F"), 1)
-    for name, base in [("different", np.full_like(shared, BLANK)), ("all alike", shared)]:
-        with array_writer(path, (count, *shared.shape), np.uint8) as append:
-            for _ in range(count):
-                append((base + random.integers(-20, 21, shared.shape)).clip(0, 255))
-        hashes = list(map(str, range(count)))
-        elapsed = seconds(partial(find_duplicates, partial(read_rows, path), hashes))
-        print_row(f"Audit {count:,} images, {name}", elapsed, f"peak {peak_megabytes()} MB", "")
+    with array_writer(path, (count, *shared.shape), np.uint8) as append:
+        for _ in range(count):
+            append((shared + random.integers(-20, 21, shared.shape)).clip(0, 255))
+    hashes = list(map(str, range(count)))
+    elapsed = seconds(partial(find_duplicates, partial(read_rows, path), hashes))
+    print_row(f"Audit {count:,} images, all alike", elapsed, f"peak {peak_megabytes()} MB", "")
 
 
 def bootstrap() -> None:

@@ -92,6 +92,8 @@ def time_commands(folder: Path, images: int) -> None:
     model = f"results/studies/study/models/{TINY_MODEL}"
     timed("lesionflow predict, one image", LESIONFLOW, "predict", model, "south/0.png")
     timed("lesionflow predict, a fifth of the images", LESIONFLOW, "predict", model, "south.csv")
+    given = [model, "south.csv", "--output", "far"]
+    timed("lesionflow validate, a fifth of the images", LESIONFLOW, "validate", *given)
     print()
     print_row("Rule", "Seconds over its jobs")
     for rule, seconds in seconds_by_rule(folder).items():

@@ -80,7 +80,6 @@ FINDER = {
     "training": overlay(
         RECIPES["robust"]["training"],
         {
-            "epochs": 16,
             "batch_size": 8,
             "centre_crop": 1,
             "frozen_blocks": 6,
