@@ -18,4 +18,5 @@ studies:
     external: [breast]
     seeds: [1, 2, 3]
   unscaled: {<<: *robust, training: {backbone_scaling: false}}
-  quick: {<<: *robust, recipe: quick}
+  quick: &quick {<<: *robust, recipe: quick}
+  quick_reverse: {<<: *quick, development: [breast], external: [busi]}
