@@ -26,8 +26,8 @@ IS_BRIEF = IS_WATCHED and not (OUTPUT.verbose or OUTPUT.printshellcmds or OUTPUT
 TO_LOG = "> {log:q} 2>&1" if IS_BRIEF else "2>&1 | tee {log:q}"
 # Under conda or in a container, a job must start in its own environment.
 USES_SERVERS = IS_WATCHED and not workflow.deployment_settings.deployment_method
-TO_SERVER = SERVER + "={params.server} " if USES_SERVERS else ""
-RUN_JOB = TO_SERVER + "lesionflow job {params.job:q} --threads {threads} " + TO_LOG
+TO_SERVER = "%s={params.server}" % SERVER if USES_SERVERS else ""
+RUN_JOB = " ".join([TO_SERVER, "lesionflow job {params.job:q} --threads {threads}", TO_LOG]).strip()
 
 shell.prefix(opening.shell_prefix(USES_CONDA).replace("{", "{{").replace("}", "}}"))
 
