@@ -50,7 +50,7 @@ def indexed(**keys):
 
 def outlines(index):
     def known(row):
-        found = drawn_outline(row)
+        found = drawn_outline(row._asdict())
         shapes = {"lesion": LESION, "node": NODE, "none": None}
         return next(name for name, pixels in shapes.items() if np.array_equal(found, pixels))
 

@@ -62,7 +62,7 @@ def loop(**drawn):
 def test_a_row_gives_its_masks_or_else_its_box_or_nothing():
     path, masks = save(picture(0, (SIDE, 80)), "a.png"), [[], []]
     rows = pd.DataFrame({"path": path, "frame": "", "masks": masks, "box": ["5,40,7,10", ""]})
-    boxed, bare = rows.assign(box_format="xywh").itertuples()
+    boxed, bare = rows.assign(box_format="xywh").to_dict("records")
     assert np.array_equal(drawn_outline(boxed), np.pad(NODE, [(0, 0), (0, 16)]))
     assert drawn_outline(bare) is None
 

@@ -12,6 +12,7 @@ from lesionflow.files import read_json
 from lesionflow.training import augmentation, cards, cases, checkpoint, loop, run, scoring
 from lesionflow.training.agreement import disagreement
 from lesionflow.training.cases import Pixels
+from lesionflow.training.finder import lesion_heat
 from lesionflow.training.precision import FLOAT16
 from lesionflow.training.synthetic import synthetic_trainer
 from pretend import CUDA, pretend_gpu
@@ -64,6 +65,18 @@ ONCE_AN_EPOCH = ["a copy to the CPU"] * 2 + ["a copy to the GPU"] * 3
 @pytest.mark.parametrize(("model", "views", "size"), NETWORKS)
 def test_no_step_of_any_network_waits_for_the_gpu(model, views, size):
     assert waits_in_an_epoch(1, model=model, views=views, image_size=size) == ONCE_AN_EPOCH
+
+
+def test_the_finder_trains_and_looks_on_the_card_and_no_step_waits():
+    settings = job(batch_size=2, image_size=32, centre_crop=1, recipe="robust")["settings"]
+    settings |= {"views": [], "classes": []}
+    with pretend_gpu(bfloat16=True) as host:
+        trainer = synthetic_trainer(settings, Pixels(Path("cache.npy"), CUDA), 6, 0)
+        host.waits.clear()
+        trainer.run_epoch()
+        assert sorted(host.waits) == ["a copy to the CPU", "a copy to the GPU"]
+        heat = lesion_heat(trainer.network, settings["training"], np.zeros((2, 32, 32), np.float32))
+    assert heat.shape == (2, 32, 32)
 
 
 def test_nor_does_a_step_wait_for_its_loss_scale_or_for_streamed_pictures(monkeypatch):

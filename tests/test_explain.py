@@ -12,11 +12,12 @@ import torch
 from PIL import Image
 from safetensors.torch import save_file
 
+from lesionflow.catalog import MOST_EMBEDDED
 from lesionflow.errors import UserError
 from lesionflow.files import write_json
 from lesionflow.models.factory import build
 from lesionflow.report.embedding import MARKS, panel, project
-from lesionflow.report.examples import MOST_EMBEDDED, even_sample, named_cases
+from lesionflow.report.examples import even_sample, named_cases
 from lesionflow.report.explain import write_gradcam_page
 from lesionflow.training.gradcam import cells_across, embed
 from support import CLASSES, TINY_MODEL, training

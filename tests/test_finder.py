@@ -11,10 +11,11 @@ from PIL import Image
 
 from lesionflow.errors import UserError
 from lesionflow.files import read_json, write_json
-from lesionflow.images.annotations.labelme_export import write_outlines
+from lesionflow.images.annotations.labelme_export import written_in_passing
 from lesionflow.images.found import Found, Frame, agreement, likeliest_lesion, windows
 from lesionflow.images.lesions import box_around, drawn_outline
 from lesionflow.images.pictures import BadImage
+from lesionflow.pipeline.graph.doctor import doctor
 from lesionflow.pipeline.graph.pixels import finder
 from lesionflow.pipeline.graph.results import report
 from lesionflow.pipeline.graph.runs import select, tune
@@ -73,6 +74,10 @@ def found(tmp_path_factory):
     folder = built_once(tmp_path_factory, "study with a finder", build)
     south = pd.read_csv(folder / "south.csv")
     return SimpleNamespace(folder=folder, study=folder / STUDY, model=folder / MODEL, south=south)
+
+
+def write_outlines(*arguments):
+    return list(written_in_passing(*arguments))
 
 
 def south_scores(study):
@@ -137,6 +142,13 @@ def test_the_exported_model_needs_no_mask_and_its_outlines_can_be_read_back(foun
     both = boxes.merge(pd.read_parquet(found.study / "private/lesions.parquet"), on="image")
     assert len(both) == 16
     assert all((both[f"{edge}_x"] - both[f"{edge}_y"]).abs().max() <= 1 for edge in EDGES)
+
+
+def test_the_doctor_tries_the_finder_too():
+    in_process(found_config({"north": outlined_hospital("n", 12)}), doctor)
+    text = Path("results/doctor.txt").read_text()
+    assert "the finder at 128 px" in text and "Runs: 1; epochs: 12;" in text
+    assert text.count("s a step") == 2 and "No problem found" in text
 
 
 def test_outlines_of_a_loop_come_back_on_their_frames():

@@ -26,7 +26,7 @@ def shown(path, frame=""):
 def decoded(path, margin=None, orient=False, **fields):
     record = {"path": path, "frame": "", "region": [], "masks": [], "box": "", "view": "US"}
     geometry = Geometry(size=20, margin=margin, orient=orient)
-    lesion = None if margin is None else lesion_box(record | fields)
+    lesion = None if margin is None else lesion_box(record | {"mask_labels": []} | fields)
     return decode_image(record | fields, lesion, geometry).pixels / WHITE
 
 

@@ -35,7 +35,7 @@ def soft(values, sigma=1):
 
 def box(mask, *labels, **fields):
     record = {"path": save(picture(0), "a.png"), "frame": "", "masks": [mask] if mask else []}
-    return lesion_box(record | fields, labels)
+    return lesion_box(record | {"mask_labels": labels} | fields)
 
 
 SAVED = {

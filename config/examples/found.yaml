@@ -18,4 +18,11 @@ studies:
     external: [breast]
     seeds: [1, 2, 3]
     final_model: ensemble
-  found_reverse: {<<: *found, recipe: quick, development: [breast], external: [busi]}
+  found_quick: &quick {<<: *found, recipe: quick}
+  found_reverse: {<<: *quick, development: [breast], external: [busi]}
+  # Stakes less on the found box: a third crop, and training crops that stray further.
+  loose: &loose
+    <<: *quick
+    finder: {windows: 3}
+    training: {augmentation: {scale: 0.3, shift: 0.1}}
+  loose_reverse: {<<: *loose, development: [breast], external: [busi]}

@@ -8,6 +8,7 @@ MODALITY = {"MLO": "MG", "CC": "MG", "US": "US"}
 INTERNAL_COHORTS = ("train", "validation", "test")
 CASE = ["hospital", "patient_id", "case_id"]
 UNKNOWN_DEVICE = "unknown"
+CASES_OF_EACH_KIND, MOST_EMBEDDED = 4, 240  # on the page of heat maps, and in its embedding
 TIMM_PREFIX = "timm:"
 SELF_SUPERVISED = "was pretrained without labels on LVD-142M, not on ImageNet"
 

@@ -21,12 +21,15 @@ from lesionflow.images.found import (
     resized,
     windows,
 )
-from lesionflow.images.geometry import try_decode
+from lesionflow.images.geometry import Tissue
 from lesionflow.images.lesions import box_around, drawn_outline
 from lesionflow.images.parallel import map_images
+from lesionflow.images.pictures import BadImage, Box
 from lesionflow.models.network import Network
 from lesionflow.schema.columns import DRAWN_EDGES, EDGES
 from lesionflow.training.finder import lesion_heat
+
+AGAIN = "Run the same command again."
 
 
 def unit_batches(images: pd.DataFrame, pictures: DecodedImages, size: int) -> Iterator[np.ndarray]:
@@ -63,6 +66,19 @@ def place_of(row: Json, found: np.ndarray, confidence: float) -> Json:
     return place | {"dice": dice if len(row["masks"]) else np.nan, "overlap": overlap}
 
 
+def _crops(task: tuple[Json, Box], geometry: Geometry, count: int) -> np.ndarray:
+    assert geometry.margin is not None
+    row, lesion = task
+    try:
+        tissue = Tissue(row)
+        if tissue.hash != row["picture_hash"]:
+            raise UserError(f"{row['image']} changed while it was in use. {AGAIN}")
+        boxes = windows(lesion, Frame.of(row), count, geometry.margin)
+        return np.stack([tissue.square(box, geometry) for box in boxes])
+    except BadImage as error:
+        raise UserError(f"{row['image']} {error}. Correct it. {AGAIN}") from error
+
+
 def write_crops(
     images: pd.DataFrame,
     boxes: np.ndarray,
@@ -72,17 +88,10 @@ def write_crops(
     folder: Path,
 ) -> pd.DataFrame:
     """Write `count` windows around each image's box, and return a row for each with its slot."""
-    assert geometry.margin is not None
-    tasks = [
-        (row, window)
-        for row, box in zip(images[NEEDED].to_dict("records"), boxes.tolist(), strict=True)
-        for window in windows(box, Frame.of(row), count, geometry.margin)
-    ]
+    records = images[[*NEEDED, "image", "picture_hash"]].to_dict("records")
+    tasks = list(zip(records, boxes.tolist(), strict=True))
     rows = images.loc[images.index.repeat(count)].reset_index(drop=True)
-    crops = map_images(partial(try_decode, geometry=geometry), tasks, threads)
-    with array_writer(folder / PIXELS, (len(tasks), *[geometry.size] * 2), np.uint16) as append:
-        for image, known, (crop, _) in zip(rows["image"], rows["picture_hash"], crops, strict=True):
-            if crop.picture_hash != known:
-                raise UserError(f"{image} changed while it was in use. Run the same command again.")
-            append(crop.pixels)
+    with array_writer(folder / PIXELS, (len(rows), *[geometry.size] * 2), np.uint16) as append:
+        for crops in map_images(partial(_crops, geometry=geometry, count=count), tasks, threads):
+            append(crops)
     return rows.assign(slot=np.arange(len(rows)))

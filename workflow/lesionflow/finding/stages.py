@@ -63,7 +63,7 @@ def find_lesions(
 
     boxes = places[EDGES].reindex(images.index)
     for position, row in images[is_taught].to_dict("index").items():
-        boxes.loc[position] = lesion_box(row, list(row["mask_labels"]))
+        boxes.loc[position] = lesion_box(row)
     crops = write_crops(images, boxes.to_numpy(), geometry, windows, threads, folder)
     write_parquet(members, MEMBERS.check(crops[MEMBERS.names]))
     write_parquet(lesions, sought.join(places))

@@ -36,45 +36,65 @@ class Decoded:
     grain: float = 0
 
 
-def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decoded:
-    """Decode the image of one index row, around its lesion if it is given one."""
-    opened = open_picture(record["path"], record["frame"])
-    picture, white, orientation = opened.grey, opened.white, opened.orientation
-    doubt = Reason.TURNED if lesion is not None and orientation != 1 else ""
-    if white == WHITE:  # the file does not say how many of its 16 bits are in use
-        white, brightest = 2 ** record["bit_depth"] - 1, np.asarray(picture).max()
-        if brightest > white:
-            raise BadImage(f"holds the value {brightest:.0f}, beyond its hospital's `bit_depth`")
-        doubt = Reason.DIM if white == WHITE and brightest < 2**14 else doubt
-    left, top, right, bottom = 0, 0, *picture.size
-    if len(record["region"]):
-        left, top, right, bottom = (int(edge) for edge in record["region"])
-        if not (0 <= left < right <= picture.width and 0 <= top < bottom <= picture.height):
-            raise BadImage("is smaller than its device's entry in `device_crops`")
-        picture = picture.crop((left, top, right, bottom))
+class Tissue:
+    """The picture of one index row, within its device's crop."""
 
-    def square(source: Image.Image, size: int) -> np.ndarray:
+    def __init__(self, record: Json) -> None:
+        self.opened = opened = open_picture(record["path"], record["frame"])
+        self.view, self.white, self.doubt = record["view"], opened.white, ""
+        if self.white == WHITE:  # the file does not say how many of its 16 bits are in use
+            self.white, brightest = 2 ** record["bit_depth"] - 1, np.asarray(opened.grey).max()
+            if brightest > self.white:
+                raise BadImage(
+                    f"holds the value {brightest:.0f}, beyond its hospital's `bit_depth`"
+                )
+            self.doubt = Reason.DIM if self.white == WHITE and brightest < 2**14 else ""
+        self.picture, self.region = opened.grey, (0, 0, *opened.grey.size)
+        if len(record["region"]):
+            left, top, right, bottom = map(int, record["region"])
+            if not (0 <= left < right <= self.region[2] and 0 <= top < bottom <= self.region[3]):
+                raise BadImage("is smaller than its device's entry in `device_crops`")
+            self.region = left, top, right, bottom
+            self.picture = opened.grey.crop(self.region)
+        self.overview = self._resized(self.picture, OVERVIEW_SIZE)
+        self.hash = hashlib.sha256(self.overview.tobytes()).hexdigest()[:24]
+
+    def _resized(self, source: Image.Image, size: int) -> np.ndarray:
         resized = source.resize((size, size), Image.Resampling.BILINEAR, reducing_gap=3)
-        unit = np.asarray(upright(resized, orientation)) / white
+        unit = np.asarray(upright(resized, self.opened.orientation)) / self.white
         return np.asarray(np.rint(unit.clip(0, 1) * WHITE), np.uint16)
 
-    overview, thumbnail = square(picture, OVERVIEW_SIZE), make_thumbnail(picture, orientation)
-    grain = measure_grain(picture, opened.aspect, orientation)
-    excluded = Reason.NOT_A_SCAN if _has_two_levels(picture) else ""
-    if lesion is not None and geometry.margin is not None:
-        shifted = (lesion[0] - left, lesion[1] - top, lesion[2] - left, lesion[3] - top)
-        picture = _crop_square(
-            *_with_square_pixels(picture, shifted, opened.aspect), geometry.margin
-        )
-    pixels = square(picture, geometry.size)
-    # Only a study with mammograms orients, and only one of a single view uses an image with none.
-    if geometry.orient and record["view"] != "US":
-        left_half, right_half = np.hsplit(overview, 2)
-        pixels = pixels[:, ::-1] if right_half.mean() > left_half.mean() else pixels
-    picture_hash = hashlib.sha256(overview.tobytes()).hexdigest()[:24]
-    colours = None if opened.colours is None else opened.colours[top:bottom, left:right]
-    is_overlaid = colours is not None and has_overlay(colours, white)
-    return Decoded(pixels, thumbnail, picture_hash, doubt, is_overlaid, excluded, grain)
+    def square(self, lesion: Box | None, geometry: Geometry) -> np.ndarray:
+        """What a network sees: all of it, or what lies around a lesion."""
+        picture, (left, top, *_) = self.picture, self.region
+        if lesion is not None and geometry.margin is not None:
+            shifted = (lesion[0] - left, lesion[1] - top, lesion[2] - left, lesion[3] - top)
+            picture = _crop_square(
+                *_with_square_pixels(picture, shifted, self.opened.aspect), geometry.margin
+            )
+        pixels = self._resized(picture, geometry.size)
+        # An image without a view is used only by a study of one view, here a mammographic one.
+        if geometry.orient and self.view != "US":
+            left_half, right_half = np.hsplit(self.overview, 2)
+            return pixels[:, ::-1] if right_half.mean() > left_half.mean() else pixels
+        return pixels
+
+
+def decode_image(record: Json, lesion: Box | None, geometry: Geometry) -> Decoded:
+    """Decode the image of one index row, around its lesion if it is given one."""
+    tissue = Tissue(record)
+    opened, (left, top, right, bottom) = tissue.opened, tissue.region
+    is_turned = lesion is not None and opened.orientation != 1
+    return Decoded(
+        pixels=tissue.square(lesion, geometry),
+        thumbnail=make_thumbnail(tissue.picture, opened.orientation),
+        picture_hash=tissue.hash,
+        doubt=tissue.doubt or (Reason.TURNED if is_turned else ""),
+        has_overlay=opened.colours is not None
+        and has_overlay(opened.colours[top:bottom, left:right], tissue.white),
+        excluded=Reason.NOT_A_SCAN if _has_two_levels(tissue.picture) else "",
+        grain=measure_grain(tissue.picture, opened.aspect, opened.orientation),
+    )
 
 
 def _has_two_levels(picture: Image.Image) -> bool:

@@ -1,8 +1,6 @@
 """Turns drawn masks and boxes into the table of lesions' places, in the stored pixels."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,17 +55,17 @@ def drawn_lesions(
 
 def _try_box(record: Json) -> Box | str:
     try:
-        return lesion_box(record, list(record["mask_labels"]))
+        return lesion_box(record)
     except BadImage as error:
         return f"{record['path']} {error}"
 
 
-def lesion_box(record: Json, labels: Sequence[str] = ()) -> Box:
+def lesion_box(record: Json) -> Box:
     """The rectangle around all of a row's masks, or else its box."""
     size = stored_size(record["path"], record["frame"])
     if not len(record["masks"]):
         return _typed_box(record["box"], record["box_format"], size)
-    return box_around(_outline(record, size, labels))
+    return box_around(_outline(record, size))
 
 
 def box_around(outline: np.ndarray) -> Box:
@@ -75,28 +73,27 @@ def box_around(outline: np.ndarray) -> Box:
     return int(across[0]), int(down[0]), int(across[-1]) + 1, int(down[-1]) + 1
 
 
-def drawn_outline(row: Any) -> np.ndarray | None:
+def drawn_outline(record: Json) -> np.ndarray | None:
     """An index row's lesion, true on the stored image's pixels: its masks, or else its box.
 
-    The row is a mapping, a series or a named tuple. A bad mask or box raises `BadImage`.
+    A bad mask or box raises `BadImage`.
     """
-    record = dict(row) if isinstance(row, Mapping | pd.Series) else row._asdict()
     if not (len(record["masks"]) or record["box"]):
         return None
     size = stored_size(record["path"], record["frame"])
     if len(record["masks"]):
-        return _outline(record, size, list(record["mask_labels"]))
+        return _outline(record, size)
     left, top, right, bottom = map(round, _typed_box(record["box"], record["box_format"], size))
     outline = np.zeros(size[::-1], bool)
     outline[top:bottom, left:right] = True
     return outline
 
 
-def _outline(record: Json, size: tuple[int, int], labels: Sequence[str]) -> np.ndarray:
+def _outline(record: Json, size: tuple[int, int]) -> np.ndarray:
     masks, elsewhere = [], []
     for path in record["masks"]:
         try:
-            masks.append(np.asarray(_mask(path, record, size, labels)))
+            masks.append(np.asarray(_mask(path, record, size)))
         except OtherFrame as error:
             elsewhere.append(error)
     if not masks:
@@ -124,7 +121,8 @@ def _typed_box(text: str, box_format: str, size: tuple[int, int]) -> Box:
     return left, top, right, bottom
 
 
-def _mask(path: str, record: Json, size: tuple[int, int], labels: Sequence[str]) -> Image.Image:
+def _mask(path: str, record: Json, size: tuple[int, int]) -> Image.Image:
+    labels = list(record["mask_labels"])
     try:
         if drawn := read_annotation(path, record["path"], record["frame"], labels):
             return drawn

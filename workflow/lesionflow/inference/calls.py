@@ -25,7 +25,6 @@ from lesionflow.schema.results import Tuned
 from lesionflow.sheets.hospital import HospitalSheets, views_present
 
 UNFAMILIAR = "unlike the pictures that the model was trained on"
-DECODED = "decoded"
 Columns = dict[str, np.ndarray]
 
 
@@ -101,12 +100,13 @@ def call_cases(
     scratch: Path,
     threads: int = 1,
     score_unfamiliar: bool = False,
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """A row per case of an index, per image that was scored, and per crop that the network saw.
+    outlines: Path | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row per case of an index, and one per crop that the network saw.
 
     A case that is not scored has a `note` and no scores.
     """
-    file, decoded = model.file, scratch / DECODED
+    file, decoded = model.file, scratch / "decoded"
     rules = CaseRules(file["views"], model.crop == "lesion", missing_views=file["missing_views"])
     images, _ = decode_as_drawn(index, model.decoding, threads, decoded)
     images = build_cases(images, sheets, rules)
@@ -118,11 +118,11 @@ def call_cases(
     nothing = np.empty((0, len(file["classes"])))
     scored = wanted[CASE].iloc[:0].assign(**score_columns(nothing, file["classes"], file))
     if len(wanted):
-        seen = model.prepare(wanted, decoded, scratch, threads)
+        seen = model.prepare(wanted, decoded, scratch, threads, outlines)
         cases, probabilities = model.score(seen, scratch)
         scored = cases[CASE].assign(
             **score_columns(probabilities, file["classes"], file),
             **_combined_columns(wanted, probabilities, sheets, file),
         )
     table = images[CASE].drop_duplicates().merge(scored, how="left")
-    return table.join(_notes(images, file), on=CASE), wanted, seen
+    return table.join(_notes(images, file), on=CASE), seen

@@ -1,6 +1,5 @@
 """An exported model. New images go through the same code as the study's own."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
@@ -14,7 +13,6 @@ from lesionflow.errors import UserError
 from lesionflow.files import Json, file_hash, read_json
 from lesionflow.finding.crops import found_outlines, write_crops
 from lesionflow.images.decode import DecodedImages
-from lesionflow.images.found import Found
 from lesionflow.images.lesions import box_around
 from lesionflow.metrics import recalibrate
 from lesionflow.models.factory import build_finder
@@ -82,17 +80,27 @@ class ExportedModel:
             self.decoding = Geometry(size=size, margin=None, orient=False)
             self.finder = load_network(finder, folder / FINDER_WEIGHTS, CPU, build_finder)
 
-    def find(self, images: pd.DataFrame, decoded: Path) -> Iterator[Found]:
-        assert self.file["finder"]
-        training = self.file["finder"]["training"]
-        return found_outlines(self.finder, training, images, DecodedImages([decoded]))
-
     def prepare(
-        self, images: pd.DataFrame, decoded: Path, scratch: Path, threads: int
+        self,
+        images: pd.DataFrame,
+        decoded: Path,
+        scratch: Path,
+        threads: int,
+        outlines: Path | None = None,
     ) -> pd.DataFrame:
-        """Cache what the network sees of these images, and return a row for each picture."""
+        """Cache what the network sees of these images, and return a row for each picture.
+
+        Given a folder for `outlines`, it writes there what the finder drew.
+        """
         if finder := self.file["finder"]:
-            boxes = np.array([box_around(found.outline) for found in self.find(images, decoded)])
+            found = found_outlines(
+                self.finder, finder["training"], images, DecodedImages([decoded])
+            )
+            if outlines:
+                from lesionflow.images.annotations.labelme_export import written_in_passing
+
+                found = written_in_passing(found, images["path"], outlines)
+            boxes = np.array([box_around(each.outline) for each in found])
             decoded, windows = scratch / "crops", finder["windows"]
             images = write_crops(images, boxes, self.geometry, windows, threads, decoded)
         method, read = self.file["training"]["normalisation"], DecodedImages([decoded]).read

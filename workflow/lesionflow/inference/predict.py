@@ -10,7 +10,7 @@ import torch
 
 from lesionflow.errors import UserError
 from lesionflow.files import closed_to_others, csv_text, write_text
-from lesionflow.inference.calls import DECODED, UNFAMILIAR, call_cases
+from lesionflow.inference.calls import UNFAMILIAR, call_cases
 from lesionflow.inference.inputs import (
     READING,
     index_files,
@@ -79,16 +79,15 @@ def predict(
         indexed = index_files(exported.file, {source: str(images)} | keys, threads)
     # The pixels may not fit in memory, and what is written names patients.
     with closed_to_others(), tempfile.TemporaryDirectory() as name:
-        scores, scored, seen = call_cases(exported, *indexed, Path(name), threads, score_unfamiliar)
+        scores, seen = call_cases(
+            exported, *indexed, Path(name), threads, score_unfamiliar, outlines
+        )
         text = csv_text(scores.drop(columns="hospital"))
         if output:
             write_text(output, text)
         else:
             sys.stdout.write(text)
-        if outlines:
-            from lesionflow.images.annotations.labelme_export import write_outlines
-
-            write_outlines(exported.find(scored, Path(name, DECODED)), scored["path"], outlines)
+        if outlines and len(seen):
             print(f"Wrote {outlines}: model-labelled outlines, to be checked.", file=sys.stderr)
         if page:
             from lesionflow.report.explain import write_new_cases_page

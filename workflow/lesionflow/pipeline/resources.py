@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from lesionflow.catalog import architecture
+from lesionflow.catalog import CASES_OF_EACH_KIND, MOST_EMBEDDED, architecture
 from lesionflow.config.root import Compute
 from lesionflow.config.study import Study
 from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
@@ -11,7 +11,6 @@ from lesionflow.pipeline.plan import DEVELOPMENT, EXTERNAL, Plan
 START_UP_MINUTES = 10
 DECODING_THREADS = 8
 AUDITING_THREADS = 8
-EMBEDDED_CASES, UNNAMED_HEAT_MAPS = 240, 8
 GPU_RULES = ("finder", "find", "train", "predict", "predict_drawn")
 PIXEL_RULES = ("statistics", "cache_minmax", "cache_zscore")
 GFLOPS_PER_MINUTE = {"gpu": 60_000, "cpu": 2_400}
@@ -83,7 +82,7 @@ def training_finder(plan: Plan, study: str) -> Request:
 
 
 def finding(plan: Plan, study: str, **_: str) -> Request:
-    """Cropping reads each file once for every window, and takes longer than the networks."""
+    """Reading and cropping the files takes longer than the networks."""
     settings = plan.studies[study]
     files = plan.file_count(settings.hospitals) * _windows(settings)
     scored = _network_request(plan, study, settings.models, DEVELOPMENT, 2 * len(settings.seeds))
@@ -109,8 +108,8 @@ def decoding(plan: Plan, hospital: str, **_: str) -> Request:
 def _explaining_work(study: Study) -> float:
     """One model places the cases, and each draws heat maps, which cost three passes apiece."""
     work = [_work_per_view(study, model) * len(study.views) for model in study.models]
-    heat_maps = UNNAMED_HEAT_MAPS + len(study.explain)
-    return EMBEDDED_CASES * max(work) + 3 * heat_maps * sum(work)
+    heat_maps = CASES_OF_EACH_KIND * len(study.target.names) + len(study.explain)
+    return MOST_EMBEDDED * max(work) + 3 * heat_maps * sum(work)
 
 
 def explaining(plan: Plan, study: str) -> Request:

@@ -3,12 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from lesionflow.catalog import CASE, probability_columns
+from lesionflow.catalog import CASE, CASES_OF_EACH_KIND, MOST_EMBEDDED, probability_columns
 from lesionflow.errors import refuse
 from lesionflow.metrics import decide
-
-CASES_OF_EACH_KIND = 4
-MOST_EMBEDDED = 240
 
 
 def with_calls(scores: pd.DataFrame, classes: list[str], threshold: float) -> pd.DataFrame:

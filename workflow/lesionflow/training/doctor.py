@@ -17,7 +17,7 @@ from lesionflow.training.cards import visible_cards
 from lesionflow.training.cases import Pixels
 from lesionflow.training.diagnosis import equipment, first_line
 from lesionflow.training.hardware import describe, prepare
-from lesionflow.training.synthetic import write_noise
+from lesionflow.training.synthetic import is_finder, write_noise
 from lesionflow.training.trial import Trial, cases_needed, largest_trial
 
 GIB = 2**30
@@ -75,7 +75,8 @@ def _report(runs: list[Workload], compute: Json, threads: int) -> Iterator[str]:
                 seconds += yield from _model(run, device, known)
         if math.isfinite(seconds):
             yield f"  Whole study: about {_duration(seconds)}, one job after another"
-    yield "\nTimes leave out queueing, start-up and reading images, and count one picture per view."
+    yield "\nTimes leave out queueing, start-up, and reading and cropping images."
+    yield "They count one picture per view."
 
 
 def _machine(device: torch.device) -> list[str]:
@@ -96,7 +97,8 @@ def _try_out(run: Workload, device: torch.device) -> Findings:
         write_noise(cache, settings, cases_needed(settings, device))
         pixels = Pixels(cache, device)
         trial = largest_trial(settings, pixels, run["training"] + run["validation"])
-        return trial, disagreement(settings, pixels) if trial and device.type == "cuda" else None
+        is_compared = trial and device.type == "cuda" and not is_finder(settings)
+        return trial, disagreement(settings, pixels) if is_compared else None
 
 
 def _model(
@@ -104,10 +106,12 @@ def _model(
 ) -> Generator[str, None, float]:
     """Yield a model's lines, and return the seconds of all its runs: NaN if it cannot run."""
     settings, training = run["settings"], run["settings"]["training"]
+    seen = "the finder" if is_finder(settings) else " + ".join(settings["views"])
     yield (
-        f"  {settings['model']}: {' + '.join(settings['views'])} at {training['image_size']} px, "
+        f"  {settings['model']}: {seen} at {training['image_size']} px, "
         f"in batches of {training['batch_size']}"
     )
+    section = "finder.training" if is_finder(settings) else "training"
     key = digest({**settings, "seed": None})
     try:
         trial, apart = known[key] = known.get(key) or _try_out(run, device)
@@ -115,11 +119,11 @@ def _model(
         yield f"    {PROBLEM}it failed with {type(error).__name__}: {first_line(error)}"
         return math.nan
     if not trial:
-        yield f"    {PROBLEM}no batch fits in memory. Lower `training.image_size`."
+        yield f"    {PROBLEM}no batch fits in memory. Lower `{section}.image_size`."
         return math.nan
     if trial.batch_size < training["batch_size"]:
         yield (
-            f"    {PROBLEM}that does not fit in memory. `training.batch_size: {trial.batch_size}` "
+            f"    {PROBLEM}that does not fit in memory. `{section}.batch_size: {trial.batch_size}` "
             "does, and gives the figures below."
         )
     yield (

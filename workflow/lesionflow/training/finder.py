@@ -28,6 +28,14 @@ PAIR = ["picture", "outline"]
 class FinderTrainer(Trainer):
     """It keeps its last epoch, and so looks at no cohort but training."""
 
+    def __init__(
+        self, settings: RunSettings, pretrained: Path | None, pairs: Pixels, count: int
+    ) -> None:
+        """In `pairs`, each of `count` pictures is followed by its outline."""
+        members = dict.fromkeys(CASE, np.arange(count).repeat(2)) | {"view": PAIR * count}
+        cases = Cases(pd.DataFrame(members), PAIR)
+        super().__init__(build_finder(settings, pretrained), settings, pairs, cases, cases, [0.0])
+
     def targets(self, random: np.random.Generator) -> list[np.ndarray]:
         return []
 
@@ -56,13 +64,9 @@ def train_finder(
     pretrained: Path | None,
     folder: Path,
 ) -> None:
-    """`pairs` is a cache in which each picture is followed by its outline."""
     device, count = prepare(compute, threads), len(open_array(pairs)) // 2
-    members = pd.DataFrame(dict.fromkeys(CASE, np.arange(count).repeat(2)) | {"view": PAIR * count})
-    cases = Cases(members, PAIR)
     torch.manual_seed(settings["seed"])
-    network = build_finder(settings, pretrained)
-    trainer = FinderTrainer(network, settings, Pixels(pairs, device), cases, cases, [0.0])
+    trainer = FinderTrainer(settings, pretrained, Pixels(pairs, device), count)
     checkpoint = Checkpoint(folder, "finder")
     for _ in run_epochs(trainer, checkpoint, "finder", "train_dice"):
         pass

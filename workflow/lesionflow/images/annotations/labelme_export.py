@@ -4,7 +4,7 @@ import base64
 import io
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -50,11 +50,14 @@ def _document(found: Found, file: Path) -> Json:
     }
 
 
-def write_outlines(outlines: Iterable[Found], paths: Iterable[str], folder: Path) -> None:
+def written_in_passing(
+    outlines: Iterable[Found], paths: Iterable[str], folder: Path
+) -> Iterator[Found]:
     """The files are laid out and named like the pictures, so that `annotations` joins them."""
-    root = os.path.commonpath([os.path.dirname(os.path.abspath(p)) for p in paths] or ["."])
+    root = os.path.commonpath([os.path.dirname(os.path.abspath(p)) for p in paths])
     for found in outlines:
         own = Path(os.path.relpath(found.row["path"], root))
         frame = f".{found.row['frame']}" * bool(found.row["frame"])
         file = folder / f"{own}{frame}.json"
         write_json(file, _document(found, file))
+        yield found

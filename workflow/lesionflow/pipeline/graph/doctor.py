@@ -1,6 +1,6 @@
 """The stage that tries the machine where training would run. It needs no image to be read."""
 
-from lesionflow.config.jobs import run_settings
+from lesionflow.config.jobs import finder_settings, run_settings
 from lesionflow.files import Json
 from lesionflow.pipeline.jobs import stage
 from lesionflow.pipeline.plan import Plan
@@ -22,11 +22,19 @@ def _workload(plan: Plan, name: str, model: str) -> Json:
     }
 
 
+def _workloads(plan: Plan, name: str) -> list[Json]:
+    study = plan.studies[name]
+    runs = [_workload(plan, name, model) for model in study.models]
+    if study.finder:
+        own = {"settings": finder_settings(study.finder), "runs": 1 + len(plan.folds(name))}
+        runs.append(runs[0] | own | {"shares": study.learning_curve})
+    return runs
+
+
 @stage("training.doctor:examine", "doctor", report="results/doctor.txt")
 def doctor(plan: Plan) -> Json:
-    studies = plan.config.studies.items()
     return {
-        "runs": [_workload(plan, name, model) for name, study in studies for model in study.models],
+        "runs": [run for name in plan.config.studies for run in _workloads(plan, name)],
         "compute": plan.config.compute.model_dump(),
         "call": plan.snapshot.name,  # so that it runs each time
     }
