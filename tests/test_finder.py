@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from lesionflow.config.hospital import Phantoms
 from lesionflow.errors import UserError
 from lesionflow.files import read_json, write_json
 from lesionflow.images.annotations.labelme_export import written_in_passing
@@ -19,6 +20,7 @@ from lesionflow.pipeline.graph.doctor import doctor
 from lesionflow.pipeline.graph.pixels import finder
 from lesionflow.pipeline.graph.results import report
 from lesionflow.pipeline.graph.runs import select, tune
+from lesionflow.pipeline.phantoms import make_phantoms
 from lesionflow.schema.columns import EDGES
 from support import (
     CLASSES,
@@ -142,6 +144,23 @@ def test_the_exported_model_needs_no_mask_and_its_outlines_can_be_read_back(foun
     both = boxes.merge(pd.read_parquet(found.study / "private/lesions.parquet"), on="image")
     assert len(both) == 16
     assert all((both[f"{edge}_x"] - both[f"{edge}_y"]).abs().max() <= 1 for edge in EDGES)
+
+
+@pytest.mark.slow
+def test_one_finder_serves_synthetic_mammograms_and_ultrasound_with_views_missing():
+    make_phantoms(Phantoms(patients=40, views=["CC", "US"]), Path("."))
+    sheet = pd.read_csv("sheet.csv").dropna().drop(index=range(4, 80, 7))
+    config = changed(
+        found_config({"north": sheet}),
+        target={"column": "til", "cutoff": 10, "classes": ["low", "high"]},
+        views=["CC", "US"],
+        missing_views="keep",
+    )
+    in_process(config, report, "study")
+    places = pd.read_parquet(STUDY / "private/lesions.parquet").merge(sheet, on="image")
+    assert places.query("view == 'CC'")["dice"].mean() > 0.7
+    assert pd.read_parquet(STUDY / "cohorts.parquet")["patient_id"].nunique() == 39
+    assert "on mammograms only with phantoms" in (STUDY / "report.html").read_text()
 
 
 def test_the_doctor_tries_the_finder_too():

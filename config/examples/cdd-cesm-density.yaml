@@ -27,3 +27,13 @@ studies:
     views: [MLO, CC]
     split: {like: density}
     seeds: [1]
+
+  # Also the breasts that lack a view.
+  density_any_view:
+    recipe: quick
+    target: *density
+    views: [MLO, CC]
+    missing_views: keep
+    development: [cdd_cesm]
+    split: {test: 0.3}
+    seeds: [1]
