@@ -12,6 +12,7 @@ from PIL import Image
 from lesionflow.config.hospital import Phantoms
 from lesionflow.errors import UserError
 from lesionflow.files import read_json, write_json
+from lesionflow.finding.crops import place_of
 from lesionflow.images.annotations.labelme_export import written_in_passing
 from lesionflow.images.found import Found, Frame, agreement, likeliest_lesion, windows
 from lesionflow.images.lesions import box_around, drawn_outline
@@ -180,6 +181,15 @@ def test_outlines_of_a_loop_come_back_on_their_frames():
         assert min(agreement(drawn_outline(row | {"frame": frame}), outline)) > 0.95
     with pytest.raises(BadImage, match="drawn on frame 1, and not on frame 3"):
         drawn_outline(row | {"frame": "3"})
+
+
+@pytest.mark.parametrize("flags", [{}, {"model-labelled": False}, {"model-labelled": True}])
+def test_only_an_outline_that_began_with_a_person_measures_the_finder(flags):
+    row = {"path": save(picture(0, SHAPE), "a.png"), "frame": ""}
+    write_outlines([Found(row, lesion(0), 1)], ["a.png"], Path("out"))
+    write_json(file := Path("out/a.png.json"), read_json(file) | {"flags": flags})
+    place = place_of(row | {"masks": [str(file)], "mask_labels": []}, lesion(0), 1)
+    assert ("dice" in place) == ("overlap" in place) == (not flags)
 
 
 def test_a_model_with_another_finder_is_refused(found, capsys):

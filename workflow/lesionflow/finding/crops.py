@@ -11,6 +11,7 @@ from lesionflow.cache import WHITE, array_writer
 from lesionflow.config.jobs import Geometry
 from lesionflow.errors import UserError
 from lesionflow.files import Json
+from lesionflow.images.annotations.claims import began_as_found
 from lesionflow.images.decode import NEEDED, PIXELS, DecodedImages
 from lesionflow.images.found import (
     Found,
@@ -57,9 +58,12 @@ def found_outlines(
 
 
 def place_of(row: Json, found: np.ndarray, confidence: float) -> Json:
-    """The found box. Where a person drew one too, that box and how well the two agree."""
+    """The found box. Where a person drew one too, that box and how well the two agree.
+
+    A correction of a finder's outline would agree with the finder too well.
+    """
     place = dict(zip(EDGES, box_around(found), strict=True)) | {"confidence": confidence}
-    if row["model_labelled"] or (drawn := drawn_outline(row)) is None:
+    if any(map(began_as_found, row["masks"])) or (drawn := drawn_outline(row)) is None:
         return place
     dice, overlap = agreement(found, drawn)
     place |= zip(DRAWN_EDGES, box_around(drawn), strict=True)

@@ -67,7 +67,7 @@ def find_lesions(
     crops = write_crops(images, boxes.to_numpy(), geometry, windows, threads, folder)
     write_parquet(members, MEMBERS.check(crops[MEMBERS.names]))
     write_parquet(lesions, sought.join(places))
-    print(f"Found the lesion in {len(sought)} images, and cropped {len(images)}.")
+    print(f"Cropped {len(sought)} images by the finder, and {is_taught.sum()} as drawn.")
 
 
 def score_drawn(

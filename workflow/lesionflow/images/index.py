@@ -163,7 +163,7 @@ def index_hospital(
         name, open_sheets(settings, sources), partial(inspect_files, threads=threads)
     )
     write_parquet(images, index)
-    print(f"Indexed {(index['excluded'] == '').sum()} images of {name}, from {len(index)} rows.")
+    print(f"Indexed {(index['excluded'] == '').sum()} images of {name}, from {len(index)} entries.")
 
 
 def describe_hospital(

@@ -87,8 +87,11 @@ def predict(
             write_text(output, text)
         else:
             sys.stdout.write(text)
-        if outlines and len(seen):
-            print(f"Wrote {outlines}: model-labelled outlines, to be checked.", file=sys.stderr)
+        if outlines:
+            wrote = f"Wrote {outlines}: model-labelled outlines, to be checked."
+            print(
+                wrote if len(seen) else "No case was scored, so none is outlined.", file=sys.stderr
+            )
         if page:
             from lesionflow.report.explain import write_new_cases_page
 

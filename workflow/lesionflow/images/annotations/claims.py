@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
+from lesionflow.files import Json
 from lesionflow.images.annotations.names import VOLUMES, Names, stem, without_mask_word
 from lesionflow.images.annotations.shapes import MODEL_LABELLED, Coco, open_json
 from lesionflow.images.pictures import SUFFIXES, is_dicom, reading
@@ -13,6 +14,7 @@ class Rank(IntEnum):
     """A picture takes only its outlines of the first rank that it has."""
 
     DRAWN = auto()
+    CORRECTED = auto()  # a finder's, which a person has since confirmed
     BARE_VOLUME = auto()  # `a.nrrd` beside `a.seg.nrrd` is the viewer's copy of the scan
     UNCONFIRMED = auto()
 
@@ -54,10 +56,20 @@ def _json_claims(path: str, own: list[tuple[str, str]]) -> list[Claim] | None:
         return None
     if isinstance(document, Coco):
         return [Claim([(name, stem(name))], entry=name) for name in document.outlined()]
-    is_unconfirmed = (document.get("flags") or {}).get(MODEL_LABELLED) is True
     picture = (document.get("imagePath") or "").replace("\\", "/")
     picture = os.path.normpath(os.path.join(os.path.dirname(own[0][0]), picture))
     # Its own name comes first, as a picture and its file are often renamed together.
     names = [*own, (picture, stem(picture))]
-    rank = Rank.UNCONFIRMED if is_unconfirmed else Rank.DRAWN
-    return [Claim(names, rank)] if document["shapes"] else []
+    return [Claim(names, _labelme_rank(document))] if document["shapes"] else []
+
+
+def _labelme_rank(document: Json) -> Rank:
+    if (flag := (document.get("flags") or {}).get(MODEL_LABELLED)) is None:
+        return Rank.DRAWN
+    return Rank.UNCONFIRMED if flag is True else Rank.CORRECTED
+
+
+def began_as_found(mask: str) -> bool:
+    """Whether a finder first drew this outline, corrected since or not."""
+    document = open_json(mask) if mask.lower().endswith(".json") else None
+    return isinstance(document, dict) and _labelme_rank(document) != Rank.DRAWN

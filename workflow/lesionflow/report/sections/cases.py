@@ -41,7 +41,7 @@ def _enrolled(hospital: Enrolment, names: Names) -> str:
         pictures
         and f"Of these cases' images, {pictures:,} {'was' if pictures == 1 else 'were'} not used.",
         hospital["unattributed"]
-        and f"Files or sheet entries of no known patient ({hospital['unattributed']:,}) "
+        and f"Files or sheet entries joined to no patient ({hospital['unattributed']:,}) "
         "are not counted.",
     )
 

@@ -68,7 +68,7 @@ def exclusions(rows: pd.DataFrame) -> list[Table]:
     groups = {
         "Patients who are excluded, with each of their images": is_known & ~remains,
         "Images and entries left out, of patients who stay in the study": is_known & remains,
-        "Files and entries of no known patient": ~is_known,
+        "Files and entries joined to no patient": ~is_known,
     }
     columns = ["hospital", "patient", "case", "reason"]
     return [

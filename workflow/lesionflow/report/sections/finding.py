@@ -20,7 +20,8 @@ from lesionflow.schema.results import Finding
 AS_PERCENTAGE = "accuracy"
 AGREEMENT = (
     "Dice is the overlap of the found and the drawn outline, from 0 for none to 1 for a perfect "
-    "match; a drawn box has none. A lesion counts as found if the two boxes share half or more of "
+    "match; a drawn box has none. Corrections of the finder's own outlines do not count as drawn. "
+    "A lesion counts as found if the two boxes share half or more of "
     "the area that they cover together. Brackets hold 95% confidence intervals: patient bootstrap "
     "(Dice) and Wilson (found)."
 )
@@ -45,8 +46,8 @@ def finder_methods(facts: Facts) -> str:
         "It placed the crop of every scored image, whether or not one was drawn, and of the "
         "training images that had none.",
         finder.windows > 1
-        and f"Each image gave {finder.windows} crops, the lesion's own and wider: "
-        "one was drawn at random in each epoch, and a case's score is the mean over all.",
+        and f"Each image gave {finder.windows} crops of rising width, the first around the lesion: "
+        "one was picked at random in each epoch, and a case's score is the mean over all.",
         "MG" in map(MODALITY.get, facts.study.views)
         and "The makers of lesionflow have tested this finder on mammograms only with phantoms.",
     )
@@ -56,12 +57,16 @@ def _sentence(facts: Facts, finding: Finding, cohort: str) -> str:
     where = facts.names.the_cohort(cohort)
     [row] = pick(finding["cohorts"], cohort=cohort)
     if not row["drawn"]:
-        return f"No one outlined the images of {where}, so the finder could not be checked there."
+        return (
+            f"No image of {where} was outlined independently of the finder, "
+            "so it could not be checked there."
+        )
     return sentences(
         f"In {where}, the finder found {in_prose(row['found'], AS_PERCENTAGE)} of "
         f"{counted(row['drawn'], 'drawn lesion')}.",
         *(
-            f"Drawn crops would change the AUC of {facts.headline} by {difference_in_prose(crops)}."
+            f"On its {counted(crops['n'], 'outlined case')}, "
+            f"drawn crops would change the AUC of {facts.headline} by {difference_in_prose(crops)}."
             for crops in pick(finding["crops"], cohort=cohort, model=facts.results["headline"])
         ),
     )
