@@ -168,10 +168,11 @@ def test_a_models_outline_is_marked_and_yields_to_a_drawn_one():
     assert unused(index) == {"benign/c.json": "its picture has another outline"}
 
 
-def test_a_corrected_outline_is_never_merged_with_a_persons_own():
+@pytest.mark.parametrize("name", ["a.nii", "a_mask.nii"])
+def test_a_corrected_outline_is_never_merged_with_a_persons_own(name):
     png("images/benign/a.png")
     labelme("images/benign/a.png.json", flags={"model-labelled": False})
-    save(NODE, "images/benign/a_mask.png")
+    written(volume(NODE), f"images/benign/{name}")
     index = indexed(folder="images")
     assert outlines(index) == {"benign/a.png": "node"}
     assert unused(index) == {"benign/a.png.json": "its picture has another outline"}

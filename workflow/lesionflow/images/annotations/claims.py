@@ -14,8 +14,8 @@ class Rank(IntEnum):
     """A picture takes only its outlines of the first rank that it has."""
 
     DRAWN = auto()
-    CORRECTED = auto()  # a finder's, which a person has since confirmed
     BARE_VOLUME = auto()  # `a.nrrd` beside `a.seg.nrrd` is the viewer's copy of the scan
+    CORRECTED = auto()  # a finder's, which a person has since confirmed
     UNCONFIRMED = auto()
 
 
