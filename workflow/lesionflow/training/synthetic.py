@@ -21,7 +21,8 @@ def write_noise(path: Path, settings: RunSettings, cases: int) -> None:
     """A cache of noise, each picture with a brightness of its own."""
     training, random = settings["training"], np.random.default_rng(0)
     size = round(training["image_size"] / training["centre_crop"])
-    noise = random.random((cases * len(settings["views"] or PAIR), size, size), np.float32)
+    per_case = len(PAIR if is_finder(settings) else settings["views"])
+    noise = random.random((cases * per_case, size, size), np.float32)
     np.save(path, (noise * random.uniform(0.2, 1, (len(noise), 1, 1))).astype(np.float16))
 
 
